@@ -1,0 +1,125 @@
+package chain
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+)
+
+// A Position is the place right after a record.
+type Position struct {
+	Size   uint64 // that record's sequence
+	Digest Digest // and its digest
+	Pair   Pair
+}
+
+// A cursor reads one pair in sequence order for as long as each record
+// follows the one before. It diagnoses nothing.
+type cursor struct {
+	log      uint32
+	at       Position
+	files    [2]*File // nil if absent
+	scanners [2]*Scanner
+}
+
+// openCursor starts at the given position. It sees the files as they are now.
+func openCursor(fsys fs.FS, log uint32, at Position) (*cursor, error) {
+	c := &cursor{log: log, at: at}
+	for _, j := range Journals {
+		f, err := OpenFile(fsys, at.Pair.ID(j).Path())
+		if IsAbsent(err) {
+			c.scanners[j] = NewScanner(nil, 0, 0, 0)
+			continue
+		} else if err != nil {
+			c.close()
+			return nil, err
+		}
+		c.files[j] = f
+		c.scanners[j] = NewScanner(f, at.Pair.Lengths[j], min(f.Size, MaxSegmentBytes), 0)
+	}
+	return c, nil
+}
+
+// openPair starts before the first record of a pair, taking that record's
+// word for what came earlier.
+func openPair(fsys fs.FS, first uint64) (*cursor, Frontier, error) {
+	r, err := firstRecord(fsys, first)
+	if err != nil {
+		return nil, Frontier{}, err
+	}
+	var start SegmentStart
+	if first > 1 {
+		if start, err = ParseSegmentStart(r); err != nil {
+			return nil, Frontier{}, err
+		}
+	}
+	c, err := openCursor(fsys, r.Log(), Position{first - 1, start.Previous, newPair(first)})
+	return c, start.Tree, err
+}
+
+func firstRecord(fsys fs.FS, first uint64) (Record, error) {
+	path := SegmentID{Sessions, first}.Path()
+	f, err := OpenFile(fsys, path)
+	if err != nil {
+		return nil, err
+	}
+	defer f.Close()
+	s := NewScanner(f, SegmentHeaderBytes, f.Size, 4096)
+	if r := s.Peek(); r != nil && r.Sequence() == first {
+		return r, nil
+	}
+	if s.Err() != nil {
+		return nil, s.Err()
+	}
+	return nil, malformed("first record in " + path)
+}
+
+// next returns the next record, or nil where the unbroken run ends.
+func (c *cursor) next() (Record, error) {
+	for j, s := range c.scanners {
+		r := s.Peek()
+		if r != nil && r.Sequence() == c.at.Size+1 && r.Log() == c.log &&
+			r.Kind().Journal() == Journal(j) && r.Follows(c.at.Digest) {
+			s.Skip(r)
+			c.at.Size, c.at.Digest = r.Sequence(), r.Digest()
+			c.at.Pair.Lengths[j] = s.Offset()
+			return r, nil
+		}
+	}
+	return nil, errors.Join(c.scanners[Sessions].Err(), c.scanners[Actions].Err())
+}
+
+func (c *cursor) mustNext() (Record, error) {
+	r, err := c.next()
+	if r == nil && err == nil {
+		err = fmt.Errorf("%w: record %d is missing or changed", ErrDamaged, c.at.Size+1)
+	}
+	return r, err
+}
+
+// hasHeaders reports whether both files begin with the right header.
+func (c *cursor) hasHeaders() (bool, error) {
+	for j, f := range c.files {
+		if f == nil {
+			return false, nil
+		}
+		got, err := io.ReadAll(io.NewSectionReader(f, 0, SegmentHeaderBytes))
+		if err != nil || !bytes.Equal(got, SegmentHeader{c.log, c.at.Pair.ID(Journal(j))}.Encode()) {
+			return false, err
+		}
+	}
+	return true, nil
+}
+
+func (c *cursor) close() {
+	if c == nil {
+		return
+	}
+	for _, f := range c.files {
+		if f != nil {
+			_ = f.Close() // only read
+		}
+	}
+}
