@@ -1,0 +1,110 @@
+// Package cli holds what all commands share: exit codes, error reports, the
+// home flag and the terminal.
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/spoor-audit/spoor/internal/home"
+	"github.com/spoor-audit/spoor/internal/safetext"
+)
+
+// auditMark is the annotation of a command tree in which exit code 1 means
+// evidence, so that an ordinary failure must not use it.
+const auditMark = "audit"
+
+// MarkAudit makes a plain error under cmd exit with [ExitNoVerdict].
+func MarkAudit(cmd *cobra.Command) { cmd.Annotations = map[string]string{auditMark: "true"} }
+
+// Root turns cmd into the root of a program.
+func Root(cmd *cobra.Command) *cobra.Command {
+	cmd.Version = Version()
+	cmd.SetVersionTemplate("{{.Name}} {{.Version}}\n")
+	cmd.SilenceErrors, cmd.SilenceUsage, cmd.DisableAutoGenTag = true, true, true
+	cmd.PersistentFlags().String("home", "", "Spoor's home `DIR` (default $SPOOR_HOME, else the user's state folder)")
+	return cmd
+}
+
+// Home returns the home that the command line or the environment names.
+func Home(cmd *cobra.Command) (home.Home, error) {
+	dir, err := cmd.Flags().GetString("home")
+	if err != nil {
+		return "", err
+	}
+	return home.Find(dir)
+}
+
+// Run executes a program, reports its error and returns its exit code.
+func Run(root *cobra.Command) int {
+	started := false
+	prepare(root, &started)
+	cmd, err := root.ExecuteContextC(context.Background())
+	if err == nil {
+		return ExitOK
+	}
+	exit := &exitError{ExitUsage, err}
+	if !errors.As(err, &exit) && started {
+		exit.code = failureCode(cmd)
+	}
+	if exit.err == nil {
+		return exit.code
+	}
+	hint := hintOf(err)
+	if hint == "" && exit.code == ExitUsage {
+		hint = fmt.Sprintf("run '%s --help'", cmd.CommandPath())
+	}
+	fmt.Fprintf(cmd.ErrOrStderr(), "%s: %s\n", root.Name(), indented(err.Error()))
+	if hint != "" {
+		fmt.Fprintf(cmd.ErrOrStderr(), "hint: %s\n", indented(hint))
+	}
+	return exit.code
+}
+
+// indented keeps the later lines of a message from passing for other output.
+func indented(message string) string {
+	return strings.ReplaceAll(safetext.Lines(strings.ReplaceAll(strings.TrimSpace(message), "\t", "  ")), "\n", "\n  ")
+}
+
+// prepare notes when a command starts to run, since errors before that are
+// about usage. It also makes a mistyped subcommand such an error: cobra would
+// print help and exit 0, which a script would take for "valid".
+func prepare(cmd *cobra.Command, started *bool) {
+	if run := cmd.RunE; run != nil {
+		cmd.RunE = func(cmd *cobra.Command, args []string) error {
+			*started = true
+			return run(cmd, args)
+		}
+	} else if cmd.HasSubCommands() {
+		cmd.Args, cmd.RunE = cobra.ArbitraryArgs, missingSubcommand
+	}
+	for _, sub := range cmd.Commands() {
+		prepare(sub, started)
+	}
+}
+
+func missingSubcommand(cmd *cobra.Command, args []string) error {
+	if len(args) == 0 {
+		cmd.SetOut(cmd.ErrOrStderr())
+		return Exit(ExitUsage, cmd.Help())
+	}
+	err := fmt.Errorf("unknown command %q for %q", args[0], cmd.CommandPath())
+	cmd.SuggestionsMinimumDistance = 2
+	if near := cmd.SuggestionsFor(args[0]); len(near) > 0 {
+		return WithHint(err, "did you mean '%s %s'?", cmd.CommandPath(), near[0])
+	}
+	return err
+}
+
+func failureCode(cmd *cobra.Command) int {
+	for ; cmd != nil; cmd = cmd.Parent() {
+		if cmd.Annotations[auditMark] != "" {
+			return ExitNoVerdict
+		}
+	}
+	return ExitFailure
+}

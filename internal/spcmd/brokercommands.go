@@ -1,0 +1,5 @@
+package spcmd
+
+import "github.com/spf13/cobra"
+
+func brokerCommands() []*cobra.Command { return nil }

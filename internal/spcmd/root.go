@@ -1,0 +1,24 @@
+// Package spcmd is the command tree of sp.
+package spcmd
+
+import (
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/spoor-audit/spoor/internal/auditcmd"
+)
+
+// New returns the tree.
+func New() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "sp",
+		Short: "Let AI agents act with credentials they never see, on the record",
+		Long: `Spoor holds credentials, asks a person, and runs narrow HTTP and SSH actions for
+MCP agents. It writes what they did to journals that anyone can verify with no key.`,
+		Example: "  sp init\n  sp serve\n  sp console\n  sp audit verify",
+	}
+	cmd.AddCommand(slices.Concat(homeCommands(), catalogCommands(), brokerCommands(), clientCommands())...)
+	cmd.AddCommand(auditcmd.New("audit"))
+	return cmd
+}
