@@ -1,6 +1,12 @@
 package wire
 
-import "github.com/spoor-audit/spoor/internal/event"
+import (
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/spoor-audit/spoor/internal/event"
+)
 
 // Version is the protocol version that this build speaks.
 const Version = 1
@@ -45,3 +51,24 @@ func (e *Error) Error() string { return e.Message }
 
 // Hint returns the next step.
 func (e *Error) Hint() string { return e.Next }
+
+// Greet makes a client's side of the first exchange. It fills in the versions.
+// A refusal is an [*Error].
+func Greet(w io.Writer, r *Reader, hello Hello) (Welcome, error) {
+	hello.Versions = []int{Version}
+	// A broker that refuses at once may close before the hello is written.
+	sendErr := Write(w, hello, MaxHelloBytes)
+	if errors.Is(sendErr, ErrTooLarge) {
+		return Welcome{}, sendErr
+	}
+	var welcome Welcome
+	switch err := r.Read(&welcome, MaxHelloBytes); {
+	case err != nil:
+		return Welcome{}, err
+	case welcome.Error != nil:
+		return Welcome{}, welcome.Error
+	case welcome.Version != Version:
+		return Welcome{}, fmt.Errorf("the broker chose protocol version %d, which was not offered", welcome.Version)
+	}
+	return welcome, sendErr
+}

@@ -1,0 +1,46 @@
+package control
+
+import (
+	"context"
+	"errors"
+
+	"github.com/spoor-audit/spoor/internal/vault"
+	"github.com/spoor-audit/spoor/internal/wire"
+)
+
+// maxEdits bounds how often an edit is made again after losing a race.
+const maxEdits = 20
+
+// Change edits the vault and journals what differs, whether the broker is
+// running, locked or stopped. It refuses contents whose catalog does not fit
+// their credentials. Even if nothing differs, it repairs the plain copies of
+// the recipients and the tools.
+//
+// If someone else changes the vault meanwhile, edit is called again.
+func (c Client) Change(ctx context.Context, key vault.Key, edit func(*vault.Contents) error) (wire.Report, error) {
+	for attempt := 1; ; attempt++ {
+		v, err := vault.Open(c.Home, key)
+		if err != nil {
+			return wire.Report{}, err
+		}
+		contents := v.Clone()
+		base := wire.Digest(contents)
+		if err := edit(&contents); err != nil {
+			return wire.Report{}, err
+		}
+		report, err := c.apply(ctx, key, wire.Change{Contents: &contents, Base: base})
+		if refusal, ok := errors.AsType[*wire.Error](err); !ok || refusal.Reason != wire.ReasonConflict || attempt == maxEdits {
+			return report, err
+		}
+	}
+}
+
+// ChangeSecret puts the vault under a lock from [vault.NewLock], and journals that.
+func (c Client) ChangeSecret(ctx context.Context, key vault.Key, lock vault.Lock) (wire.Report, error) {
+	return c.apply(ctx, key, wire.Change{Lock: &lock})
+}
+
+func (c Client) apply(ctx context.Context, key vault.Key, change wire.Change) (wire.Report, error) {
+	reply, err := c.do(ctx, wire.Command{Op: wire.OpChange, Key: key, Change: &change})
+	return reply.Report, err
+}
