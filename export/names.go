@@ -1,0 +1,109 @@
+package export
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+	"math"
+	"path"
+	"regexp"
+	"strconv"
+	"strings"
+
+	"github.com/spoor-audit/spoor/chain"
+	"github.com/spoor-audit/spoor/verify"
+)
+
+// The folders of one log. docs/stores.md describes what they hold.
+const (
+	checkpointsDir  = "checkpoints"
+	cosignaturesDir = "cosignatures"
+	heartbeatsDir   = "heartbeats"
+	manifestsDir    = "manifests"
+	piecesDir       = "pieces"
+)
+
+const (
+	// layoutVersion ends every object's name, as versionSuffix.
+	layoutVersion = 1
+	versionSuffix = ".v1"
+
+	maxSlugBytes = 100
+)
+
+var (
+	logDirPattern  = regexp.MustCompile(`^[a-z0-9_-][a-z0-9._-]*-[0-9a-f]{16}$`)
+	versionPattern = regexp.MustCompile(`\.v([1-9][0-9]{0,8})$`)
+)
+
+// logDir returns the folder of a log. The first part is for people, and is
+// safe on every file system. The hash keeps origins apart.
+func logDir(origin string) string {
+	slug := []byte(strings.ToLower(origin[:min(len(origin), maxSlugBytes)]))
+	for i, c := range slug {
+		if keep := 'a' <= c && c <= 'z' || '0' <= c && c <= '9' || c == '-' || c == '.' && i > 0; !keep {
+			slug[i] = '_'
+		}
+	}
+	sum := sha256.Sum256([]byte(origin))
+	return fmt.Sprintf("%s-%x", slug, sum[:8])
+}
+
+// countdown makes the largest number come first in a listing.
+func countdown(n uint64) string { return fmt.Sprintf("%016x", math.MaxUint64-n) }
+
+// A tree is a size with its Merkle root.
+type tree struct {
+	size uint64
+	root chain.Digest
+}
+
+const stemBytes = 16 + 1 + 20 + 1 + 2*chain.DigestBytes
+
+// stem begins the name of every object that is about this tree.
+func (t tree) stem() string { return fmt.Sprintf("%s-%020d-%s", countdown(t.size), t.size, t.root) }
+
+func (t tree) named(name string) verify.Checkpoint {
+	return verify.Checkpoint{Size: t.size, Root: t.root, Name: name}
+}
+
+// parseStem returns the tree that an object's name begins with.
+func parseStem(name string) (t tree, ok bool) {
+	base := path.Base(name)
+	if len(base) < stemBytes {
+		return tree{}, false
+	}
+	size, sizeErr := strconv.ParseUint(base[17:37], 10, 64)
+	_, rootErr := hex.Decode(t.root[:], []byte(base[38:stemBytes]))
+	t.size = size
+	if sizeErr != nil || rootErr != nil || size == 0 || size > chain.MaxSequence || t.stem() != base[:stemBytes] {
+		return tree{}, false
+	}
+	return t, true
+}
+
+// newerLayout returns an error if a later release wrote the object.
+func newerLayout(name string) error {
+	if match := versionPattern.FindStringSubmatch(name); match != nil && match[1] != strconv.Itoa(layoutVersion) {
+		return hinted{
+			fmt.Errorf("%s has store format %s, and this release reads format %d", name, match[1], layoutVersion),
+			"use a newer release of Spoor",
+		}
+	}
+	return nil
+}
+
+// isLitter reports whether a file manager or a sync tool leaves such a file.
+func isLitter(name string) bool {
+	base := strings.ToLower(path.Base(name))
+	return strings.HasPrefix(base, ".") || base == "thumbs.db" || base == "desktop.ini" || base == "@eadir"
+}
+
+// hinted is an error with the next step, which the commands print.
+type hinted struct {
+	error
+	hint string
+}
+
+func (e hinted) Hint() string  { return e.hint }
+func (e hinted) Unwrap() error { return e.error }
