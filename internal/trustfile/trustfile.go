@@ -1,0 +1,35 @@
+// Package trustfile reads trust files and witness policies from disk, with
+// errors that name the file and the next step.
+package trustfile
+
+import (
+	"fmt"
+
+	"github.com/spoor-audit/spoor/checkpoint"
+	"github.com/spoor-audit/spoor/internal/cli"
+	"github.com/spoor-audit/spoor/internal/textfile"
+)
+
+// Read returns the trust file at path.
+func Read(path string) (*checkpoint.Trust, error) {
+	t, err := read(path, "the trust file", checkpoint.MaxTrustBytes, checkpoint.ParseTrust)
+	return t, cli.WithHint(err, "a trust file is the trust.json that 'sp init' makes in the home and 'sp kit' copies")
+}
+
+// ReadPolicy returns the witness policy at path.
+func ReadPolicy(path string) (*checkpoint.Policy, error) {
+	p, err := read(path, "the policy", checkpoint.MaxPolicyBytes, checkpoint.ParsePolicy)
+	return p, cli.WithHint(err, "the least policy is two lines: 'witness NAME VKEY URL' and 'quorum NAME'")
+}
+
+func read[T any](path, what string, limit int64, parse func([]byte) (*T, error)) (*T, error) {
+	data, err := textfile.Read(path, limit)
+	if err != nil {
+		return nil, fmt.Errorf("reading %s: %w", what, err)
+	}
+	parsed, err := parse(data)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	return parsed, nil
+}
