@@ -7,6 +7,7 @@ import (
 
 	"filippo.io/age"
 
+	"github.com/spoor-audit/spoor/internal/atomicfile"
 	"github.com/spoor-audit/spoor/internal/cli"
 	"github.com/spoor-audit/spoor/internal/home"
 	"github.com/spoor-audit/spoor/internal/textfile"
@@ -74,4 +75,14 @@ func ReadAuditIdentity(h home.Home) ([]byte, error) {
 		return nil, cli.WithHint(fmt.Errorf("there is no audit identity in %s", h), hint)
 	}
 	return file, err
+}
+
+// WriteAuditIdentity stores the text of an identity file as the home's audit
+// identity, under s.
+func WriteAuditIdentity(h home.Home, text []byte, s Secret) error {
+	file, err := s.Encrypt(text)
+	if err != nil {
+		return err
+	}
+	return atomicfile.Write(h.AuditIdentity(), file, 0o600)
 }

@@ -22,7 +22,8 @@ type Flags struct {
 	PassphraseFile string
 	IdentityFile   string
 
-	prefix string // of the flags' names
+	prefix         string // of the flags' names
+	passphraseOnly bool
 }
 
 // Register adds --passphrase-file and --identity to a command.
@@ -32,11 +33,17 @@ func (f *Flags) Register(cmd *cobra.Command) {
 }
 
 // RegisterAs adds --NAME-passphrase-file and --NAME-identity, for a command's
-// second secret. what completes "protect …".
+// second secret, which protects what.
 func (f *Flags) RegisterAs(cmd *cobra.Command, name, what string) {
-	f.prefix = name + "-"
-	cmd.Flags().StringVar(&f.PassphraseFile, f.prefix+"passphrase-file", "", "protect "+what+" with the passphrase in `FILE`")
+	f.RegisterPassphraseAs(cmd, name, what)
+	f.passphraseOnly = false
 	cmd.Flags().StringVar(&f.IdentityFile, f.prefix+"identity", "", "protect "+what+" with the age identity in `FILE`")
+}
+
+// RegisterPassphraseAs is [Flags.RegisterAs] for a secret that can only be a passphrase.
+func (f *Flags) RegisterPassphraseAs(cmd *cobra.Command, name, what string) {
+	f.prefix, f.passphraseOnly = name+"-", true
+	cmd.Flags().StringVar(&f.PassphraseFile, f.prefix+"passphrase-file", "", "protect "+what+" with the passphrase in `FILE`")
 }
 
 // Given reports whether a flag names a file.
@@ -67,6 +74,7 @@ func (f Flags) ReadFor(of string, file []byte) (Secret, error) {
 	case kind != Passphrase && f.IdentityFile == "":
 		return Secret{}, cli.WithHint(fmt.Errorf("%w: %s opens with an age identity", ErrWrong, of), "give --%sidentity FILE", f.prefix)
 	}
+	f.passphraseOnly = true
 	return f.Read(of)
 }
 
@@ -103,8 +111,11 @@ func (f Flags) passphrase(of string) (Secret, error) {
 func (f Flags) ask(prompt, of string) (Secret, error) {
 	line, err := Prompt(prompt)
 	if errors.Is(err, ErrNoTerminal) {
-		return Secret{}, cli.WithHint(fmt.Errorf("a secret is needed for %s, and %w", of, err),
-			"run this in a terminal, or give --%[1]spassphrase-file FILE or --%[1]sidentity FILE", f.prefix)
+		flags := "--" + f.prefix + "passphrase-file FILE"
+		if !f.passphraseOnly {
+			flags += " or --" + f.prefix + "identity FILE"
+		}
+		return Secret{}, cli.WithHint(fmt.Errorf("a secret is needed for %s, and %w", of, err), "run this in a terminal, or give %s", flags)
 	} else if err == nil && len(bytes.TrimSpace(line)) == 0 {
 		err = errors.New("the passphrase is empty")
 	}
@@ -133,6 +144,7 @@ func (f Flags) openIdentityFile(file []byte) ([]byte, error) {
 	} else if kind != Passphrase {
 		return nil, cli.WithHint(errors.New("it is encrypted to another identity"), "give that identity instead")
 	}
+	f.passphraseOnly = true
 	passphrase, err := f.passphrase(f.IdentityFile)
 	if err != nil {
 		return nil, err

@@ -2,4 +2,6 @@ package spcmd
 
 import "github.com/spf13/cobra"
 
-func homeCommands() []*cobra.Command { return nil }
+func homeCommands() []*cobra.Command {
+	return []*cobra.Command{newInitCommand()}
+}
