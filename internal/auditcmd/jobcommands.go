@@ -2,4 +2,6 @@ package auditcmd
 
 import "github.com/spf13/cobra"
 
-func jobCommands() []*cobra.Command { return nil }
+func jobCommands() []*cobra.Command {
+	return []*cobra.Command{newKeyCommand()}
+}

@@ -72,6 +72,9 @@ func (f Flags) Load(ctx context.Context, trust *checkpoint.Trust, fallback strin
 
 // Open returns the signer that the flags name, whether or not it is trusted.
 func (f Flags) Open(ctx context.Context, origin string) (*checkpoint.Signer, error) {
+	if err := CheckRef(f.Ref); err != nil {
+		return nil, cli.Exit(cli.ExitUsage, err)
+	}
 	if plugin := Plugin(f.Ref); plugin != "" {
 		return openKMS(ctx, origin, f.Ref, plugin)
 	}
