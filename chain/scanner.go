@@ -52,9 +52,10 @@ func (s *Scanner) Peek() Record {
 // Skip moves past the record that Peek returned.
 func (s *Scanner) Skip(r Record) { s.advance(len(r)) }
 
-// Resync moves to the next whole record after the offset, or to the end.
-func (s *Scanner) Resync() {
-	for len(s.window) >= HeaderBytes || s.fill(HeaderBytes) {
+// Resync moves to the next whole record after the offset. If it finds none in
+// about limit bytes, it moves to the end.
+func (s *Scanner) Resync(limit int64) {
+	for start := s.offset; s.offset-start < limit && (len(s.window) >= HeaderBytes || s.fill(HeaderBytes)); {
 		skip := 1
 		for skip+HeaderBytes <= len(s.window) && !isHeader(s.window[skip:]) {
 			skip++

@@ -5,6 +5,9 @@ import (
 	"io/fs"
 )
 
+// maxRestBytes is far more than a writer ever has in flight.
+const maxRestBytes = 256 << 20
+
 // emptySpan is the span of a head whose last record is a seal.
 var emptySpan Digest = sha256.Sum256(nil)
 
@@ -37,8 +40,7 @@ func ReadTail(fsys fs.FS, head Head, listing Listing) (Tail, error) {
 		return t, err
 	}
 	defer c.close()
-	sealed, err := t.follow(c, head)
-	if err != nil {
+	if err := t.follow(c, head); err != nil {
 		return t, err
 	}
 
@@ -57,30 +59,29 @@ func ReadTail(fsys fs.FS, head Head, listing Listing) (Tail, error) {
 			return t, err
 		}
 		defer next.close()
-		if sealed, err = t.follow(next, head); err != nil {
+		if err := t.follow(next, head); err != nil {
 			return t, err
 		}
 	}
-	if len(t.Rest) > 0 && sealed || head.Closed && (len(t.Rest) > 0 || t.End.Size > head.Size) {
+	if head.Closed && (len(t.Rest) > 0 || t.End.Size > head.Size) {
 		t.Explained = false
 	}
 	return t, nil
 }
 
-// follow extends the run through one pair, and notes that pair's rest. It
-// reports whether the run ends in a seal, past which no writer goes before it
-// has moved the head.
-func (t *Tail) follow(c *cursor, head Head) (sealed bool, err error) {
-	started := c.at.Pair.First <= head.Size
+// follow extends the run through one pair, and notes that pair's rest. The run
+// stops at a seal, past which no writer goes before it has moved the head.
+func (t *Tail) follow(c *cursor, head Head) (err error) {
+	started, sealed := c.at.Pair.First <= head.Size, false
 	if !started {
 		if started, err = c.hasHeaders(); err != nil {
-			return false, err
+			return err
 		}
 	}
 	for started && !sealed {
 		r, err := c.next()
 		if err != nil {
-			return false, err
+			return err
 		} else if r == nil {
 			break
 		}
@@ -96,13 +97,13 @@ func (t *Tail) follow(c *cursor, head Head) (sealed bool, err error) {
 		}
 		rest.Length = f.Size - rest.Offset
 		t.Rest = append(t.Rest, rest)
-		if f.Size > MaxSegmentBytes {
+		if sealed || rest.Length > maxRestBytes {
 			t.Explained = false
 		} else if err := t.checkUnsealed(c.scanners[j], head); err != nil {
-			return false, err
+			return err
 		}
 	}
-	return sealed, nil
+	return nil
 }
 
 // checkUnsealed looks for a whole seal in the rest. All that a seal covers is
@@ -111,7 +112,7 @@ func (t *Tail) checkUnsealed(s *Scanner, head Head) error {
 	for t.Explained && !s.Done() {
 		r := s.Peek()
 		if r == nil {
-			s.Resync()
+			s.Resync(maxRestBytes)
 			continue
 		}
 		if r.Kind() == KindSeal && r.Sequence() > t.End.Size && r.Log() == head.Log {
