@@ -7,6 +7,7 @@ import (
 	"sync"
 	"unicode/utf8"
 
+	"github.com/spoor-audit/spoor/internal/cli"
 	"github.com/spoor-audit/spoor/internal/event"
 	"github.com/spoor-audit/spoor/internal/home"
 	"github.com/spoor-audit/spoor/internal/wire"
@@ -92,11 +93,7 @@ func refusal(reason, message string) *wire.Response {
 
 // unreachable answers a call that no session took.
 func unreachable(err error) *wire.Response {
-	message := err.Error()
-	var hinted interface{ Hint() string }
-	if errors.As(err, &hinted) && hinted.Hint() != "" {
-		message += "; " + hinted.Hint()
-	}
+	message := cli.Explain(err)
 	refused, ok := errors.AsType[*wire.Error](err)
 	if !ok || refused.Reason == wire.ReasonBrokerStop || refused.Reason == wire.ReasonUnavailable {
 		return &wire.Response{State: event.StateFailed, Reason: wire.ReasonUnavailable, Message: message}

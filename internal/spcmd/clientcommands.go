@@ -8,10 +8,59 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/spoor-audit/spoor/internal/cli"
+	"github.com/spoor-audit/spoor/internal/console"
+	"github.com/spoor-audit/spoor/internal/control"
+	"github.com/spoor-audit/spoor/internal/procid"
+	"github.com/spoor-audit/spoor/internal/secret"
 	"github.com/spoor-audit/spoor/internal/shim"
+	"github.com/spoor-audit/spoor/internal/vault"
 )
 
-func clientCommands() []*cobra.Command { return []*cobra.Command{newMCPCommand()} }
+func clientCommands() []*cobra.Command {
+	return []*cobra.Command{newConsoleCommand(), newMCPCommand()}
+}
+
+type consoleOptions struct{ secret secret.Flags }
+
+func newConsoleCommand() *cobra.Command {
+	var options consoleOptions
+	cmd := &cobra.Command{
+		Use:   "console",
+		Short: "Approve, deny and revoke in a terminal, as cards come",
+		Long: `The console asks for the vault's secret once, and then shows each card as it comes.
+
+  a  approve    o  narrow a session's actions    tab    next card
+  d  deny       r  revoke a session              space  next page
+  l  lock       u  unlock                        q      quit
+
+A key decides a card only after it has been on the screen for a second, and approves
+it only after its last line has been shown. Whoever can type into this terminal can
+approve, so do not run it where an agent can: in its terminal, or in tmux or screen.`,
+		Example: "  sp console\n  sp console --identity ~/yubikey-identity.txt",
+		Args:    cobra.NoArgs,
+		RunE:    func(cmd *cobra.Command, _ []string) error { return runConsole(cmd, options) },
+	}
+	options.secret.Register(cmd)
+	return cmd
+}
+
+func runConsole(cmd *cobra.Command, options consoleOptions) error {
+	h, err := cli.Home(cmd)
+	if err != nil {
+		return err
+	}
+	if err := console.CheckTerminal(os.Stdin, os.Stdout); err != nil {
+		return err
+	}
+	if err := procid.Protect(); err != nil {
+		return fmt.Errorf("cannot keep other processes out of the console's memory: %w", err)
+	}
+	key, err := vault.Ask(h, options.secret)
+	if err != nil {
+		return err
+	}
+	return console.Run(cmd.Context(), control.Client{Home: h}, key, os.Stdin, os.Stdout)
+}
 
 type mcpOptions struct{ reason string }
 
