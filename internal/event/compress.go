@@ -32,7 +32,7 @@ var (
 	compressor = sync.OnceValues(func() (*zstd.Encoder, error) {
 		return zstd.NewWriter(nil,
 			zstd.WithEncoderDictRaw(0, dictionary),
-			zstd.WithEncoderLevel(zstd.SpeedDefault),
+			zstd.WithEncoderLevel(zstd.SpeedFastest), // the next level saves 1% at twice the time
 			zstd.WithWindowSize(128<<10),
 			zstd.WithEncoderCRC(false)) // the AEAD's tag does that job
 	})

@@ -1,0 +1,9 @@
+package synth
+
+import "testing"
+
+func BenchmarkWrite(b *testing.B) {
+	if _, err := Write(b.TempDir(), Options{Records: b.N}); err != nil {
+		b.Fatal(err)
+	}
+}
