@@ -14,6 +14,10 @@ import (
 // ErrNoCheckpoint means that a store has no checkpoint of the log.
 var ErrNoCheckpoint = errors.New("no checkpoint of this log")
 
+func noCheckpointError(trust *checkpoint.Trust) error {
+	return hinted{fmt.Errorf("%w (%s)", ErrNoCheckpoint, trust.Origin), "check the store's URL; if nothing was exported yet, run 'sp audit export'"}
+}
+
 // Stored is what some stores hold of one log. Its names and texts may quote a
 // store, so they are hostile.
 type Stored struct {
@@ -63,7 +67,7 @@ func read(ctx context.Context, stores []Store, trust *checkpoint.Trust, policy *
 	var lines []byte
 	for i, survey := range surveys {
 		if survey.err == nil && len(survey.checkpoints) == 0 {
-			survey.err = hinted{fmt.Errorf("%w (%s)", ErrNoCheckpoint, trust.Origin), "check the store's URL; if nothing was exported yet, run 'sp audit export'"}
+			survey.err = noCheckpointError(trust)
 		}
 		if survey.err == nil && survey.newest.tree == newest.tree {
 			var more []byte

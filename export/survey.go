@@ -45,7 +45,7 @@ func (s shelf) checkpointName(t tree) string { return s.path(checkpointsDir, t.s
 // A survey is what one store's checkpoints folder holds.
 type survey struct {
 	shelf
-	trust *checkpoint.Trust
+	trust *checkpoint.Trust // if nil, no signature is checked
 
 	checkpoints []soundCheckpoint
 	newest      soundCheckpoint // by a trusted key; its size is 0 if there is none
@@ -91,9 +91,10 @@ func (s *survey) scan(ctx context.Context, depth depth) error {
 	return s.examine(ctx, batch)
 }
 
-// isPastNewest reports whether neither o nor anything after it can be newer than what was read.
+// isPastNewest reports whether neither o nor anything after it can be newer than
+// what was read, or so much of that was unsound that the rest cannot matter.
 func (s *survey) isPastNewest(o Object) bool {
-	if len(s.findings) >= verify.MaxFindings {
+	if (len(s.findings) > 0 || s.err != nil) && len(s.findings)+len(s.checkpoints) >= verify.MaxFindings {
 		return true
 	}
 	t, _ := parseStem(o.Name)
@@ -122,7 +123,7 @@ func (s *survey) isWorthReading(o Object) bool {
 // isAcknowledged takes a name as messages print it, with or without its folders.
 func (s *survey) isAcknowledged(name string) bool {
 	name = safetext.Line(name)
-	return s.trust.Acknowledges(name) || s.trust.Acknowledges(path.Base(name))
+	return s.trust != nil && (s.trust.Acknowledges(name) || s.trust.Acknowledges(path.Base(name)))
 }
 
 // examine fetches and judges objects. Those that arrive count even if others do not.
@@ -160,7 +161,7 @@ func (s *survey) examine(ctx context.Context, objects []Object) error {
 func (s *survey) judge(name string, content []byte) (soundCheckpoint, error) {
 	named, hasStem := parseStem(name)
 	result := soundCheckpoint{tree: named, name: name, signed: content}
-	c, err := s.trust.Open(content)
+	c, err := s.open(content)
 	if errors.Is(err, checkpoint.ErrUnknownSigner) {
 		c, _ = checkpoint.Parse(content) // Open has parsed it
 	} else if err != nil {
@@ -172,6 +173,17 @@ func (s *survey) judge(name string, content []byte) (soundCheckpoint, error) {
 	}
 	result.tree, result.trusted = found, err == nil
 	return result, err
+}
+
+func (s *survey) open(signed []byte) (checkpoint.Checkpoint, error) {
+	if s.trust != nil {
+		return s.trust.Open(signed)
+	}
+	c, err := checkpoint.Parse(signed)
+	if err == nil && logDir(c.Origin) != s.dir {
+		err = fmt.Errorf("the checkpoint %w: %s", checkpoint.ErrOtherLog, c.Origin)
+	}
+	return c, err
 }
 
 func (s *survey) record(c soundCheckpoint, flaw error) {
@@ -192,7 +204,7 @@ func (s *survey) record(c soundCheckpoint, flaw error) {
 	if !canonical {
 		s.note("%s is a checkpoint under another name; it is checked too", c.name)
 	}
-	if c.trusted && c.tree == s.newest.tree && c.name == s.newest.name {
+	if c.trusted && s.trust != nil && c.name == s.newest.name {
 		// Two runs at once may each have stored their own cosignatures.
 		s.newest.signed = attachUnchecked(s.trust, s.newest.signed, signatureLines(c.signed))
 	} else if c.trusted && (c.size > s.newest.size || c.size == s.newest.size && canonical) {

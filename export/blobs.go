@@ -1,0 +1,97 @@
+package export
+
+import (
+	"context"
+	"crypto/rand"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io/fs"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/spoor-audit/spoor/chain"
+)
+
+// pieceWorkers is lower than workers, since pieces are large and links may be slow.
+const pieceWorkers = 4
+
+// A blob is an object that is named by its content: a piece or a list.
+type blob struct {
+	id    string
+	hash  chain.Digest
+	limit int
+}
+
+// addBlob stores content under its name. If other bytes have taken that name,
+// it adds a copy under the name with a tilde and a random ending.
+func (s shelf) addBlob(ctx context.Context, b blob, content []byte) (added bool, err error) {
+	name := s.path(piecesDir, b.id+versionSuffix)
+	if added, err = s.add(ctx, name, content); added || err != nil {
+		return added, err
+	}
+	if stored, err := s.get(ctx, Object{Name: name}, b.limit); err != nil || sha256.Sum256(stored) == b.hash {
+		return false, err
+	}
+	return s.add(ctx, s.path(piecesDir, b.id+"~"+strings.ToLower(rand.Text())+versionSuffix), content)
+}
+
+// A blobIndex finds every version and copy of a log's blobs.
+type blobIndex struct {
+	shelf
+	copies map[string][]Object
+}
+
+func (s shelf) indexBlobs(ctx context.Context) (*blobIndex, error) {
+	index := &blobIndex{s, map[string][]Object{}}
+	for o, err := range s.listContent(ctx, piecesDir) {
+		if err != nil {
+			return nil, err
+		}
+		id, _, _ := strings.Cut(strings.TrimSuffix(path.Base(o.Name), versionSuffix), "~")
+		index.copies[id] = append(index.copies[id], o)
+	}
+	return index, nil
+}
+
+// fetch returns the first copy that has the right hash.
+func (x *blobIndex) fetch(ctx context.Context, b blob) ([]byte, error) {
+	for _, o := range x.copies[b.id] {
+		content, err := x.get(ctx, o, b.limit)
+		if err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return nil, err
+		} else if sha256.Sum256(content) == b.hash {
+			return content, nil
+		}
+	}
+	return nil, fmt.Errorf("%w: %s is missing or changed", errBadMirror, x.path(piecesDir, b.id+versionSuffix))
+}
+
+// allPieces follows an inventory's lists. It makes sure that the pieces of each
+// segment follow one another from offset 0, and returns the segments' lengths.
+func (x *blobIndex) allPieces(ctx context.Context, v inventory) ([]piece, map[chain.SegmentID]int64, error) {
+	parts, count := [][]piece{v.pieces}, 0
+	for v.earlier != (chain.Digest{}) {
+		content, err := x.fetch(ctx, listBlob(v.earlier))
+		if err == nil {
+			v, err = parseList(content)
+		}
+		if err != nil {
+			return nil, nil, err
+		}
+		if count += len(v.pieces); count > maxObjects {
+			return nil, nil, fmt.Errorf("%w: it names more than %d pieces", errBadMirror, maxObjects)
+		}
+		parts = append(parts, v.pieces)
+	}
+	slices.Reverse(parts)
+	pieces, lengths := slices.Concat(parts...), map[chain.SegmentID]int64{}
+	for _, p := range pieces {
+		if p.offset != lengths[p.segment] || len(lengths) > 2*chain.MaxSegments {
+			return nil, nil, fmt.Errorf("%w: the pieces of %s do not fit together", errBadMirror, p.segment.Path())
+		}
+		lengths[p.segment] = p.end()
+	}
+	return pieces, lengths, nil
+}

@@ -1,0 +1,135 @@
+package export
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/spoor-audit/spoor/chain"
+	"github.com/spoor-audit/spoor/checkpoint"
+	"github.com/spoor-audit/spoor/internal/atomicfile"
+	"github.com/spoor-audit/spoor/verify"
+)
+
+// A rebuilder turns manifests into journals.
+type rebuilder struct {
+	trust     *checkpoint.Trust
+	scratch   string
+	blobs     *blobIndex
+	manifests map[tree][]Object
+	built     string // the folder of the last journal that was rebuilt
+}
+
+func (r *rebuilder) index(ctx context.Context, s shelf) (err error) {
+	r.manifests, r.built = map[tree][]Object{}, filepath.Join(r.scratch, chain.JournalPath)
+	for o, err := range s.listContent(ctx, manifestsDir) {
+		if err != nil {
+			return err
+		} else if t, ok := parseStem(o.Name); ok {
+			r.manifests[t] = append(r.manifests[t], o)
+		}
+	}
+	r.blobs, err = s.indexBlobs(ctx)
+	return err
+}
+
+// rebuild tries a tree's manifests until one gives a journal that verifies, and
+// returns that journal's trees at the given sizes. The verifier decides, so a
+// manifest needs no known signer here; but only a few without one are tried.
+func (r *rebuilder) rebuild(ctx context.Context, t tree, sizes []uint64) (history map[tree]bool, err error) {
+	unsigned := 0
+	for _, o := range r.manifests[t] {
+		signed, getErr := r.blobs.get(ctx, o, checkpoint.MaxNoteBytes)
+		if getErr != nil {
+			return nil, getErr
+		}
+		if _, signatureErr := r.trust.OpenText(signed); signatureErr != nil {
+			if unsigned++; unsigned > maxManifestTries {
+				continue
+			}
+		}
+		text, _ := splitNote(signed)
+		if err = r.download(ctx, string(text)); err == nil {
+			history, err = r.verify(ctx, t, sizes)
+		}
+		if !errors.Is(err, errBadMirror) {
+			break
+		}
+	}
+	return history, err
+}
+
+func (r *rebuilder) download(ctx context.Context, manifestText string) error {
+	m, err := parseManifest(manifestText)
+	if err != nil {
+		return err
+	}
+	pieces, lengths, err := r.blobs.allPieces(ctx, m.inventory)
+	if err != nil {
+		return err
+	}
+	err = os.RemoveAll(r.built)
+	for _, j := range chain.Journals {
+		err = errors.Join(err, os.MkdirAll(filepath.Join(r.built, j.String()), 0o700))
+	}
+	if err != nil {
+		return err
+	}
+	err = inParallel(len(pieces), workers/2, func(i int) error {
+		content, err := r.blobs.fetch(ctx, pieces[i].blob())
+		if err != nil {
+			return err
+		}
+		return r.withSegment(pieces[i].segment, func(f *os.File) error {
+			_, err := f.WriteAt(content, pieces[i].offset)
+			return err
+		})
+	})
+	if err != nil {
+		return err
+	}
+	for id := range lengths {
+		err = errors.Join(err, r.withSegment(id, (*os.File).Sync))
+	}
+	for _, j := range chain.Journals {
+		err = errors.Join(err, atomicfile.SyncDir(filepath.Join(r.built, j.String())))
+	}
+	return errors.Join(err, atomicfile.Write(filepath.Join(r.built, chain.HeadPath), m.head.Encode(), 0o600))
+}
+
+func (r *rebuilder) withSegment(id chain.SegmentID, use func(*os.File) error) error {
+	f, err := os.OpenFile(filepath.Join(r.built, id.Path()), os.O_WRONLY|os.O_CREATE, 0o600)
+	if err != nil {
+		return err
+	}
+	return errors.Join(use(f), f.Close())
+}
+
+// verify takes the sizes in descending order.
+func (r *rebuilder) verify(ctx context.Context, t tree, sizes []uint64) (map[tree]bool, error) {
+	history, ahead := map[tree]bool{}, slices.Compact(slices.Clone(sizes))
+	var frontier chain.Frontier
+	result, err := verify.Journal(ctx, os.DirFS(r.built), verify.Options{
+		Identity:    &verify.Identity{Origin: r.trust.Origin, FirstDigest: r.trust.FirstDigest},
+		Checkpoints: []verify.Checkpoint{t.named("")},
+		Visit: func(e *verify.Entry) error {
+			frontier.Append(0, e.Record.Digest())
+			if last := len(ahead) - 1; last >= 0 && ahead[last] == frontier.Size() {
+				history[tree{frontier.Size(), frontier.Root()}], ahead = true, ahead[:last]
+			}
+			return nil
+		},
+	})
+	switch {
+	case err != nil:
+		return nil, err
+	case !result.Valid():
+		return nil, fmt.Errorf("%w: its journal does not verify (%s at sequence %d)", errBadMirror, result.Findings[0].Cause, result.FirstBroken())
+	case result.Last != t.size:
+		return nil, fmt.Errorf("%w: it has records that the checkpoint does not cover", errBadMirror)
+	}
+	return history, nil
+}

@@ -1,0 +1,186 @@
+package export
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strconv"
+
+	"github.com/spoor-audit/spoor/checkpoint"
+	"github.com/spoor-audit/spoor/internal/atomicfile"
+	"github.com/spoor-audit/spoor/verify"
+)
+
+// maxBranches bounds how many journals are rebuilt to tell branches apart.
+const maxBranches = 16
+
+// ErrNoMirror means that a checkpoint was exported without its journal's bytes.
+var ErrNoMirror = errors.New("no mirror")
+
+// A Restoration says what [Restore] did. Its texts may quote the store, so they
+// are hostile.
+type Restoration struct {
+	// Checkpoint is the one that was restored. Its size is 0 if none was, and
+	// then Branches says why.
+	Checkpoint verify.Checkpoint
+	// Branches are the histories to choose from, longest first.
+	Branches []Branch
+	// Findings and Notes are as in [Stored].
+	Findings []verify.Finding
+	Notes    []string
+}
+
+// A Branch is one history of a log.
+type Branch struct {
+	// Tip is its newest checkpoint.
+	Tip verify.Checkpoint
+	// Shared is the size of the newest checkpoint that it has in common with a
+	// branch listed before it, or 0.
+	Shared uint64
+	// Err says why Tip cannot be restored, or is nil.
+	Err error
+}
+
+// Restore rebuilds a journal from a store's mirror, verifies it, and only then
+// puts it at dir, which must not exist. It restores the checkpoint with the
+// given name or size. Without a choice it restores the newest that has a
+// mirror, unless the checkpoints disagree or that mirror is damaged: then it
+// restores nothing and lists the branches.
+//
+// An error means that the store could not be read, or has no such mirror.
+func Restore(ctx context.Context, store Store, trust *checkpoint.Trust, dir, choice string) (*Restoration, error) {
+	if _, err := os.Lstat(dir); err == nil {
+		return nil, fmt.Errorf("%s exists already", dir)
+	}
+	s := surveyAll(ctx, []Store{store}, trust, everyCheckpoint)[0]
+	stored := merge([]*survey{s})
+	if !s.complete || len(s.checkpoints) == 0 && len(s.findings) == 0 {
+		return nil, s.wrap(cmp.Or(s.err, noCheckpointError(trust)))
+	}
+	scratch, err := os.MkdirTemp(filepath.Dir(dir), ".restoring-")
+	if err != nil {
+		return nil, err
+	}
+	defer os.RemoveAll(scratch)
+	r := &restorer{
+		rebuilder: rebuilder{trust: trust, scratch: scratch}, survey: s,
+		Restoration: Restoration{Findings: stored.Findings, Notes: stored.Notes},
+	}
+	slices.SortStableFunc(s.checkpoints, func(a, b soundCheckpoint) int { return cmp.Compare(b.size, a.size) })
+	if err = r.index(ctx, s.shelf); err == nil && choice != "" {
+		err = r.restoreChoice(ctx, choice)
+	} else if err == nil {
+		err = r.restoreNewest(ctx)
+	}
+	if err != nil {
+		return nil, s.wrap(err)
+	}
+	if r.Checkpoint.Size > 0 {
+		if err = os.Rename(r.built, dir); err == nil {
+			err = atomicfile.SyncDir(filepath.Dir(dir))
+		}
+	}
+	return &r.Restoration, err
+}
+
+type restorer struct {
+	rebuilder
+	Restoration
+	survey *survey // its checkpoints are sorted, newest first
+}
+
+func (r *restorer) restoreChoice(ctx context.Context, choice string) error {
+	var chosen []soundCheckpoint
+	for _, c := range r.survey.checkpoints {
+		matches := choice == c.name || choice == path.Base(c.name) || choice == strconv.FormatUint(c.size, 10)
+		if matches && !slices.ContainsFunc(chosen, func(other soundCheckpoint) bool { return other.tree == c.tree }) {
+			chosen = append(chosen, c)
+		}
+	}
+	switch {
+	case len(chosen) == 0:
+		return hinted{fmt.Errorf("there is no sound checkpoint %q of %s", choice, r.trust.Origin), "leave out --checkpoint to get the newest, or a list of the branches"}
+	case len(chosen) > 1:
+		return hinted{fmt.Errorf("%d checkpoints have size %s", len(chosen), choice), "give the checkpoint's name; leave out --checkpoint to list the branches"}
+	case len(r.manifests[chosen[0].tree]) == 0:
+		return hinted{fmt.Errorf("%s has %w", chosen[0].name, ErrNoMirror), "a later checkpoint that has one holds the same records; leave out --checkpoint to get the newest"}
+	}
+	c := chosen[0]
+	_, err := r.rebuild(ctx, c.tree, nil)
+	if errors.Is(err, errBadMirror) {
+		r.Branches = []Branch{{Tip: c.named(c.name), Err: err}}
+		return nil
+	}
+	if r.Checkpoint = c.named(c.name); !c.trusted {
+		r.Notes = append(r.Notes, "no key in the trust file signed this checkpoint; only the journal's own seals vouch for it")
+	}
+	return err
+}
+
+// restoreNewest rebuilds the newest mirrored checkpoint that no branch has yet,
+// again and again. The journal itself says which checkpoints lie on its branch.
+func (r *restorer) restoreNewest(ctx context.Context) error {
+	all, placed := r.survey.checkpoints, map[tree]bool{}
+	var sizes []uint64
+	for _, c := range all {
+		sizes = append(sizes, c.size)
+	}
+	var longest uint64 // of the journals that were rebuilt
+	for _, c := range all {
+		if placed[c.tree] || len(r.manifests[c.tree]) == 0 {
+			continue
+		} else if len(r.Branches) == maxBranches {
+			r.Notes = append(r.Notes, fmt.Sprintf("only the first %d branches are listed", maxBranches))
+			return nil
+		}
+		history, err := r.rebuild(ctx, c.tree, sizes)
+		if err != nil && !errors.Is(err, errBadMirror) {
+			return err
+		}
+		branch := Branch{Tip: c.named(c.name), Err: err}
+		for _, other := range all {
+			if history[other.tree] && placed[other.tree] {
+				branch.Shared = max(branch.Shared, other.size)
+			}
+		}
+		maps.Copy(placed, history)
+		placed[c.tree] = true
+		if r.Branches = append(r.Branches, branch); err == nil {
+			longest = max(longest, c.size)
+		}
+	}
+	return r.conclude(placed, longest)
+}
+
+// conclude accounts for the checkpoints that have no mirror. One that is longer
+// than every rebuilt journal may or may not extend it; a shorter one is a fork.
+func (r *restorer) conclude(placed map[tree]bool, longest uint64) error {
+	all := r.survey.checkpoints
+	if len(r.Branches) == 0 {
+		if len(r.Findings) > 0 {
+			return nil
+		}
+		return hinted{fmt.Errorf("the checkpoints of %s have %w", r.trust.Origin, ErrNoMirror), "only 'sp audit export --mirror' ships the journal's bytes"}
+	}
+	if i := slices.IndexFunc(all, func(c soundCheckpoint) bool { return !placed[c.tree] && c.size <= longest }); i >= 0 {
+		r.Branches = append(r.Branches, Branch{Tip: all[i].named(all[i].name), Err: ErrNoMirror})
+	}
+	if !placed[all[0].tree] && all[0].size > longest {
+		r.Notes = append(r.Notes, fmt.Sprintf("the newest checkpoint, of %d records, has no mirror", all[0].size))
+	}
+	if len(r.Branches) > 1 || r.Branches[0].Err != nil {
+		return nil
+	}
+	tip := r.Branches[0].Tip
+	if r.survey.err != nil && len(r.Findings) == 0 {
+		return hinted{r.survey.err, "use a newer trust file or release, or restore all the same with --checkpoint " + strconv.FormatUint(tip.Size, 10)}
+	}
+	r.Checkpoint, r.Branches = tip, nil
+	return nil
+}

@@ -1,0 +1,205 @@
+package export
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"time"
+
+	"github.com/spoor-audit/spoor/checkpoint"
+	"github.com/spoor-audit/spoor/export/witness"
+	"github.com/spoor-audit/spoor/verify"
+)
+
+// maxRounds bounds how often a run starts again because another overtook it.
+const maxRounds = 5
+
+// Options describe one export.
+type Options struct {
+	// Journal is the journal folder. A writer may be at work in it.
+	Journal fs.FS
+	Trust   *checkpoint.Trust
+	// Signer must be one of Trust's keys. If it is nil, the run checks the
+	// journal against the stores and does no more.
+	Signer *checkpoint.Signer
+	Stores []Store
+	// Policy names the witnesses to ask. It may be nil.
+	Policy *checkpoint.Policy
+	// Mirror also ships the journal's bytes, for [Restore].
+	Mirror bool
+	// Full checks every record, every checkpoint and, with Mirror, every
+	// mirrored byte. Otherwise the run starts at the segment in which the
+	// stores' newest checkpoints end.
+	Full bool
+	// Progress is as in [verify.Options].
+	Progress func(done, total int64)
+	// Now defaults to [time.Now].
+	Now func() time.Time
+}
+
+// A Report says what an export found and did.
+type Report struct {
+	// Journal is the verdict, with the findings and notes about stores and
+	// witnesses. Nothing was shipped unless it is valid.
+	Journal *verify.Result
+	// Checkpoint is the one for the journal's head, if the verdict is valid.
+	Checkpoint checkpoint.Checkpoint
+	// Stores has an entry for each store, in order.
+	Stores    []StoreReport
+	Witnesses []witness.Result
+	// Shortfall says why the cosignatures do not meet the policy, or is nil.
+	Shortfall error
+}
+
+// A StoreReport says what an export did with one store.
+type StoreReport struct {
+	// Previous is the size of the newest checkpoint before the run, or 0.
+	Previous uint64
+	// Name is the checkpoint's name, if the store now has it, and Added says
+	// whether this run put it there.
+	Name  string
+	Added bool
+	// Cosignatures and MirroredBytes count what this run added.
+	Cosignatures  int
+	MirroredBytes int64
+	// Err is why the store was left out or left unfinished.
+	Err error
+}
+
+// Run makes one export. It verifies the journal, proves that it extends what
+// the stores and the witnesses hold, and then adds to each store whatever it
+// lacks: mirrored bytes, the checkpoint, cosignatures, and this hour's
+// heartbeat. Runs may overlap, and one may be killed at any point.
+//
+// Damage, a rollback or a fork is a finding in the report, and a store or a
+// witness that fails is noted there too. An error means that the journal could
+// not be read, or the checkpoint not signed.
+func Run(ctx context.Context, opts Options) (*Report, error) {
+	switch {
+	case opts.Journal == nil || opts.Trust == nil || len(opts.Stores) == 0:
+		return nil, errors.New("an export needs a journal, a trust file and a store")
+	case opts.Signer != nil && !opts.Trust.HasKey(opts.Signer.VerifierKey()):
+		return nil, errors.New("the trust file does not list the checkpoint key")
+	case opts.Now == nil:
+		opts.Now = time.Now
+	}
+	for round := 1; ; round++ {
+		r := &run{Options: opts}
+		if err := r.check(ctx); err != nil {
+			return nil, err
+		}
+		if r.Signer != nil && r.report.Journal.Valid() {
+			var err error
+			if r.signed, err = r.Signer.Sign(ctx, r.report.Checkpoint); err != nil {
+				return nil, err
+			}
+			if overtaken := r.askWitnesses(ctx); overtaken && round < maxRounds && r.report.Journal.Valid() {
+				continue
+			}
+			if r.report.Journal.Valid() {
+				forEach(r.targets, func(t *target) { t.ship(ctx, r) })
+			}
+		}
+		return r.finish(), nil
+	}
+}
+
+// A run is one round of [Run].
+type run struct {
+	Options
+	targets      []*target
+	report       Report
+	signed       []byte // without cosignatures
+	cosignatures []checkpoint.Cosignature
+}
+
+// check reads the stores and then the journal. In the other order, a checkpoint
+// that another run added in between would look like a rollback.
+func (r *run) check(ctx context.Context) error {
+	depth := newestCheckpoint
+	if r.Full {
+		depth = everyCheckpoint
+	}
+	surveys := surveyAll(ctx, r.Stores, r.Trust, depth)
+	for _, s := range surveys {
+		r.targets = append(r.targets, &target{survey: s, report: StoreReport{Previous: s.newest.size}})
+	}
+	if r.Mirror {
+		forEach(r.targets, func(t *target) { t.prepareMirror(ctx, r.Journal) })
+	}
+	stored := merge(surveys)
+	result, err := verify.Journal(ctx, r.Journal, verify.Options{
+		Identity:    &verify.Identity{Origin: r.Trust.Origin, FirstDigest: r.Trust.FirstDigest},
+		Checkpoints: stored.Checkpoints, From: r.start(), Progress: r.Progress,
+	})
+	if result == nil && len(stored.Findings) == 0 {
+		return err
+	} else if result == nil {
+		result = &verify.Result{}
+	}
+	if err != nil {
+		result.Notes = append(result.Notes, fmt.Sprintf("the journal could not be read to its end: %v", err))
+	}
+	for _, f := range stored.Findings {
+		result.Add(f)
+	}
+	result.Notes = append(result.Notes, stored.Notes...)
+	r.report.Journal, r.report.Checkpoint = result, treeOf(result).checkpoint(r.Trust)
+	return nil
+}
+
+func treeOf(result *verify.Result) tree { return tree{result.Head.Size, result.Root} }
+
+// start returns the checkpoint at which the check may begin, or nil for record
+// 1: a store gets nothing that was not verified on its way there.
+func (r *run) start() *verify.Checkpoint {
+	var from *verify.Checkpoint
+	for _, t := range r.targets {
+		switch {
+		case r.Full || t.err == nil && t.startsAfresh():
+			return nil
+		case t.newest.size > 0 && (from == nil || t.newest.size < from.Size):
+			from = new(t.newest.named(t.newest.name))
+		}
+	}
+	return from
+}
+
+// askWitnesses asks even if nothing is new, since the stores may have been put
+// back along with the journal. It reports whether another run overtook this one.
+func (r *run) askWitnesses(ctx context.Context) (overtaken bool) {
+	if r.Policy == nil {
+		return false
+	}
+	r.report.Witnesses = new(witness.Client).CosignAll(ctx, r.Policy.Witnesses(), r.Journal, r.signed)
+	for _, answer := range r.report.Witnesses {
+		if answer.Err == nil {
+			r.cosignatures = append(r.cosignatures, answer.Cosignature)
+		} else if finding, ok := witnessFinding(answer, r.report.Checkpoint.Size); ok {
+			r.report.Journal.Add(finding)
+		}
+		overtaken = overtaken || errors.Is(answer.Err, witness.ErrSuperseded)
+	}
+	return overtaken
+}
+
+func (r *run) finish() *Report {
+	report := &r.report
+	if !report.Journal.Valid() {
+		report.Checkpoint = checkpoint.Checkpoint{}
+	}
+	lines := signatureLines(checkpoint.Attach(r.signed, r.cosignatures...))
+	for _, t := range r.targets {
+		t.report.Err = t.wrap(t.err)
+		report.Stores = append(report.Stores, t.report)
+		lines = append(lines, t.storedLines...)
+		if t.repaired {
+			report.Journal.Notes = append(report.Journal.Notes, fmt.Sprintf("store %s: part of the mirror was missing or changed, and is shipped again", t.store))
+		}
+	}
+	if r.Policy != nil && r.signed != nil && report.Journal.Valid() {
+		_, report.Shortfall = r.Policy.Check(checkpoint.Attach(r.signed, r.Policy.Cosignatures(report.Checkpoint, lines)...))
+	}
+	return report
+}
