@@ -15,6 +15,7 @@ import (
 	"github.com/spoor-audit/spoor/internal/cli"
 	"github.com/spoor-audit/spoor/internal/event"
 	"github.com/spoor-audit/spoor/internal/procid"
+	"github.com/spoor-audit/spoor/internal/procid/codesign"
 	"github.com/spoor-audit/spoor/internal/wire"
 )
 
@@ -119,11 +120,13 @@ func (s *sheet) provenance(agent *event.Process) {
 		s.field("package", strings.TrimSpace(cmp.Or(agent.Package, "none")+" "+agent.Version))
 		return
 	}
-	switch signing.Status {
-	case "platform":
+	switch {
+	case signing.Status == codesign.Platform:
 		s.field("signature", "platform: part of macOS")
-	case "signed":
-		s.field("signature", "signed: "+cmp.Or(signing.Authority, "authority unknown"))
+	case signing.Status == codesign.Signed && signing.Authority != "":
+		s.field("signature", "signed by "+signing.Authority)
+	case signing.Status == codesign.Signed:
+		s.prose("signature", cli.Yellow, "signed, but not shown to be with a certificate from Apple")
 	default:
 		s.prose("signature", cli.Yellow, signing.Status+": nobody vouches for this program")
 	}

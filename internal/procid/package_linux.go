@@ -1,15 +1,10 @@
 package procid
 
 import (
-	"context"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
-	"time"
 )
-
-const packageQueryTimeout = 5 * time.Second
 
 type packagedFile struct {
 	path string
@@ -20,31 +15,10 @@ type installedPackage struct{ name, version string }
 
 var packages memo[packagedFile, installedPackage]
 
-// A query runs a program and returns what it printed, or "" if it failed.
-type query func(program string, args ...string) string
-
 // owningPackage asks the system's package manager. Both results are empty if
 // no package owns the file.
 func owningPackage(path string, file fileVersion) (name, version string) {
-	key := packagedFile{path, file}
-	found, ok := packages.get(key)
-	if !ok {
-		ctx, cancel := context.WithTimeout(context.Background(), packageQueryTimeout)
-		defer cancel()
-		found = findPackage(path, func(program string, args ...string) string {
-			// Neither PATH nor a setting in the user's home may choose the answer.
-			cmd := exec.CommandContext(ctx, program, args...)
-			cmd.Env, cmd.Dir = []string{"LC_ALL=C", "HOME=/nonexistent"}, "/"
-			output, err := cmd.Output()
-			if err != nil {
-				return ""
-			}
-			return strings.TrimSpace(string(output))
-		})
-		if ctx.Err() == nil {
-			packages.put(key, found)
-		}
-	}
+	found := packages.lookUp(packagedFile{path, file}, func(ask query) installedPackage { return findPackage(path, ask) })
 	return found.name, found.version
 }
 
@@ -69,12 +43,11 @@ func askDpkg(path string, ask query) installedPackage {
 			names = append(names, short)
 		}
 	}
-	for _, name := range names {
-		for line := range strings.Lines(ask(program, "--search", name)) {
-			owner, file, _ := strings.Cut(strings.TrimSpace(line), ": ")
-			if slices.Contains(names, file) && !strings.Contains(owner, " ") { // not a diversion
-				return nameAndVersion(ask(program, "--show", "--showformat=${Package} ${Version}", owner))
-			}
+	output, _ := ask(program, append([]string{"--search"}, names...)...) // it fails unless all are found
+	for line := range strings.Lines(output) {
+		owner, file, _ := strings.Cut(strings.TrimSpace(line), ": ")
+		if slices.Contains(names, file) && !strings.Contains(owner, " ") { // not a diversion
+			return nameAndVersion(ask(program, "--show", `--showformat=${Package} ${Version}\n`, owner))
 		}
 	}
 	return installedPackage{}
@@ -85,13 +58,15 @@ func askRPM(path string, ask query) installedPackage {
 }
 
 func askPacman(path string, ask query) installedPackage {
-	owner, _ := strings.CutPrefix(ask("/usr/bin/pacman", "--query", "--owns", path), path+" is owned by ")
-	return nameAndVersion(owner)
+	output, ok := ask("/usr/bin/pacman", "--query", "--owns", path)
+	_, owner, _ := strings.Cut(output, path+" is owned by ")
+	return nameAndVersion(owner, ok)
 }
 
 // askAPK reads "PATH is owned by NAME-VERSION-rRELEASE".
 func askAPK(path string, ask query) installedPackage {
-	owner, ok := strings.CutPrefix(ask("/sbin/apk", "info", "--who-owns", path), path+" is owned by ")
+	output, ok := ask("/sbin/apk", "info", "--who-owns", path)
+	_, owner, _ := strings.Cut(output, path+" is owned by ")
 	parts := strings.Split(owner, "-")
 	if !ok || len(parts) < 3 {
 		return installedPackage{}
@@ -99,9 +74,12 @@ func askAPK(path string, ask query) installedPackage {
 	return installedPackage{strings.Join(parts[:len(parts)-2], "-"), strings.Join(parts[len(parts)-2:], "-")}
 }
 
-func nameAndVersion(output string) installedPackage {
-	if fields := strings.Fields(output); len(fields) >= 2 {
-		return installedPackage{fields[0], fields[1]}
+// nameAndVersion reads the first line of two words, passing over warnings.
+func nameAndVersion(output string, ok bool) installedPackage {
+	for line := range strings.Lines(output) {
+		if fields := strings.Fields(line); ok && len(fields) == 2 {
+			return installedPackage{fields[0], fields[1]}
+		}
 	}
 	return installedPackage{}
 }
