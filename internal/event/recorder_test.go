@@ -1,11 +1,18 @@
 package event
 
 import (
+	"bytes"
+	"crypto/rand"
+	"encoding/base64"
 	"encoding/json"
+	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 	"reflect"
 	"slices"
+	"strings"
+	"sync"
 	"testing"
 
 	"filippo.io/age"
@@ -98,5 +105,186 @@ func TestEventsComeBackUnderTheirSessions(t *testing.T) {
 	}
 	if len(d.open) != 0 {
 		t.Errorf("the decoder still holds %d closed keys", len(d.open))
+	}
+}
+
+// readable returns the details of the events that an identity can read.
+func readable(t *testing.T, records []chain.Record, identity age.Identity) (details []string) {
+	t.Helper()
+	d := NewDecoder(identity)
+	for _, r := range records {
+		e, _, err := d.Decode(r)
+		if err != nil && !errors.Is(err, ErrNotForIdentity) {
+			t.Fatalf("record %d: %v", r.Sequence(), err)
+		}
+		if e != nil {
+			details = append(details, e.Detail)
+		}
+	}
+	return details
+}
+
+func note(detail string) *Event { return &Event{Type: Violation, Detail: detail} }
+
+func TestNewRecipientsReadOnlyNewKeys(t *testing.T) {
+	f := newFixture(t, chain.Options{})
+	second := must(age.GenerateHybridIdentity())
+	old := must(f.OpenSession("ses_old"))
+	must(f.Record(note("broker before")))
+	if err := f.SetRecipients([]age.Recipient{second.Recipient()}); err != nil {
+		t.Fatal(err)
+	}
+	must(f.Record(note("broker after")))
+	must(old.Record(note("old session")))
+	must(must(f.OpenSession("ses_new")).Record(note("new session")))
+
+	records := f.records(t)
+	if got := readable(t, records, f.identity); !slices.Equal(got, []string{"broker before", "old session"}) {
+		t.Errorf("the first identity reads %q", got)
+	}
+	if got := readable(t, records, second); !slices.Equal(got, []string{"broker after", "new session"}) {
+		t.Errorf("the second identity reads %q", got)
+	}
+}
+
+func TestUnusableRecipientsChangeNothing(t *testing.T) {
+	f := newFixture(t, chain.Options{})
+	mixed := []age.Recipient{f.identity.Recipient(), must(age.GenerateHybridIdentity()).Recipient()}
+	for _, recipients := range [][]age.Recipient{nil, mixed} {
+		if CheckRecipients(recipients) == nil || f.SetRecipients(recipients) == nil {
+			t.Errorf("%d unusable recipients were accepted", len(recipients))
+		}
+	}
+	must(f.Record(note("broker")))
+	must(must(f.OpenSession("ses_a")).Record(note("session")))
+	if got := readable(t, f.records(t), f.identity); len(got) != 2 {
+		t.Errorf("read %q", got)
+	}
+}
+
+func TestBrokerEventsAreReadableFromTheirOwnPair(t *testing.T) {
+	f := newFixture(t, chain.Options{SegmentBytes: 2000})
+	for range 60 {
+		must(f.Record(note("x")))
+	}
+	pairFirst, pairs := uint64(1), 1
+	for _, r := range f.records(t) {
+		if r.Kind() == chain.KindSegment {
+			pairFirst, pairs = r.Sequence(), pairs+1
+		}
+		if r.Kind().IsEvent() && r.Key() < pairFirst {
+			t.Fatalf("record %d uses key %d, from before its pair %d", r.Sequence(), r.Key(), pairFirst)
+		}
+	}
+	if pairs < 3 {
+		t.Fatalf("only %d pairs", pairs)
+	}
+}
+
+func TestConcurrentSessionsLoseNothingAndShareNoNonce(t *testing.T) {
+	const sessions, each = 8, 50
+	f := newFixture(t, chain.Options{SegmentBytes: 30_000})
+	var wg sync.WaitGroup
+	for i := range sessions {
+		wg.Go(func() {
+			s := must(f.OpenSession(NewSessionID()))
+			for n := range each {
+				must(s.Record(note(fmt.Sprint("session", i, n))))
+				must(f.Record(note(fmt.Sprint("broker", i, n))))
+			}
+			if err := errors.Join(s.Close(), f.Sync()); err != nil {
+				t.Error(err)
+			}
+		})
+	}
+	wg.Wait()
+
+	records := f.records(t)
+	details := readable(t, records, f.identity)
+	slices.Sort(details)
+	if distinct := len(slices.Compact(details)); len(details) != 2*sessions*each || distinct != len(details) {
+		t.Errorf("read %d events, %d of them distinct", len(details), distinct)
+	}
+	used := map[string]bool{}
+	d := NewDecoder(f.identity)
+	for _, r := range records {
+		if key := d.Observe(r); r.Kind().IsEvent() && key.Unwrap() == nil {
+			pair := fmt.Sprint(*key.secret, r.Header().Count)
+			if used[pair] {
+				t.Fatalf("record %d repeats a key and nonce", r.Sequence())
+			}
+			used[pair] = true
+		}
+	}
+}
+
+func TestOnlyTheSessionIDIsInTheClear(t *testing.T) {
+	f := newFixture(t, chain.Options{})
+	// Random text survives compression, so only the encryption can hide it.
+	canary := rand.Text()
+	must(must(f.OpenSession("ses_visible")).Record(note(canary)))
+	var all []byte
+	for _, r := range f.records(t) {
+		all = append(all, r...)
+	}
+	if bytes.Contains(all, []byte(canary)) || !bytes.Contains(all, []byte("ses_visible")) {
+		t.Error("the journal shows the event, or hides the session id")
+	}
+}
+
+func TestClosedSessionTakesNoEvent(t *testing.T) {
+	f := newFixture(t, chain.Options{})
+	s := must(f.OpenSession("ses_a"))
+	if err := s.Close(); err != nil {
+		t.Fatal(err)
+	}
+	if _, err := s.Record(note("late")); err == nil {
+		t.Error("an event followed its key's final count")
+	}
+	if _, err := f.OpenSession(""); err == nil {
+		t.Error("a session passed for the broker")
+	}
+}
+
+func TestLargeEvents(t *testing.T) {
+	noise := func(n int) string {
+		b := make([]byte, n)
+		rand.Read(b)
+		return base64.StdEncoding.EncodeToString(b)
+	}
+	f := newFixture(t, chain.Options{})
+	for _, detail := range []string{noise(3 << 20), strings.Repeat("a", MaxBytes)} {
+		if _, err := f.Record(note(detail)); !errors.Is(err, ErrTooLarge) {
+			t.Errorf("%d bytes: got %v", len(detail), err)
+		}
+	}
+	atLimit := strings.Repeat("a", MaxBytes-len(`{"type":"violation","detail":""}`))
+	fitting := []string{noise(1 << 20), strings.Repeat("\x01", 1<<20), atLimit}
+	for _, detail := range fitting {
+		must(f.Record(note(detail)))
+	}
+	if !slices.Equal(readable(t, f.records(t), f.identity), fitting) {
+		t.Error("a large event came back changed")
+	}
+}
+
+func TestIDsDifferEarly(t *testing.T) {
+	seen := map[string]bool{}
+	for range 100 {
+		id := NewSessionID()
+		if len(id) != len("ses_")+idLength || !strings.HasPrefix(id, "ses_") || !strings.HasPrefix(NewOperationID(), "op_") {
+			t.Fatalf("got %q", id)
+		}
+		seen[id[:len("ses_")+4]] = true
+	}
+	if len(seen) < 95 {
+		t.Errorf("100 ids have only %d different prefixes of four characters", len(seen))
+	}
+}
+
+func BenchmarkRecord(b *testing.B) {
+	s, e := must(newFixture(b, chain.Options{}).OpenSession("ses_a")), sampleIntent()
+	for b.Loop() {
+		must(s.Record(e))
 	}
 }
