@@ -64,3 +64,9 @@ func hintOf(err error) string {
 	}
 	return ""
 }
+
+// IsUsage reports whether err is about the command line.
+func IsUsage(err error) bool {
+	exit, ok := errors.AsType[*exitError](err)
+	return ok && exit.code == ExitUsage
+}

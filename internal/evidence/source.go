@@ -1,0 +1,75 @@
+// Package evidence gathers what a verdict rests on (a journal or a bundle, a
+// trust file, stores and a witness policy), and words that verdict.
+package evidence
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/spoor-audit/spoor/chain"
+	"github.com/spoor-audit/spoor/internal/cli"
+	"github.com/spoor-audit/spoor/internal/home"
+)
+
+// A Source is what a PATH argument names.
+type Source struct {
+	Path    string    // of the journal folder or the bundle
+	Journal fs.FS     // nil for a bundle
+	Home    home.Home // empty unless PATH is a home
+	Bundle  bool
+}
+
+// Locate tells a home from a bare journal folder and from a bundle. A path that
+// does not exist is a journal with nothing in it, since a store may prove that
+// there should be one.
+func Locate(path string) (Source, error) {
+	info, err := os.Stat(path)
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		return Source{Path: path, Journal: os.DirFS(path)}, nil
+	case err != nil:
+		return Source{}, err
+	case info.Mode().IsRegular():
+		return Source{Path: path, Bundle: true}, nil
+	case !info.IsDir():
+		return Source{}, fmt.Errorf("%s is neither a folder nor a plain file", path)
+	}
+
+	h, err := home.Find(path)
+	if err != nil {
+		return Source{}, err
+	}
+	isJournal := anyExists(filepath.Join(path, chain.HeadPath), filepath.Join(path, chain.Sessions.String()), filepath.Join(path, chain.Actions.String()))
+	switch {
+	case isJournal && anyExists(filepath.Join(h.Journal(), chain.HeadPath), filepath.Join(h.Journal(), chain.Sessions.String())):
+		// Picking one would let a sound decoy stand in for a damaged journal.
+		return Source{}, cli.WithHint(fmt.Errorf("%s is a journal and also holds one", path), "move one of the two elsewhere, and verify each")
+	case isJournal && !anyExists(h.Vault()) || !anyExists(h.Journal(), h.Trust(), h.Vault()):
+		return Source{Path: path, Journal: os.DirFS(path)}, nil
+	}
+	return Source{Path: h.Journal(), Journal: os.DirFS(h.Journal()), Home: h}, nil
+}
+
+func anyExists(paths ...string) bool {
+	return slices.ContainsFunc(paths, func(path string) bool {
+		_, err := os.Lstat(path)
+		return err == nil
+	})
+}
+
+// nearbyTrust returns the trust file that lies beside the journal, if any.
+func (s Source) nearbyTrust() string {
+	h := s.Home
+	if abs, err := filepath.Abs(s.Path); h == "" && err == nil && filepath.Base(abs) == chain.JournalPath {
+		h = home.Home(filepath.Dir(abs))
+	}
+	// Anything but a plain file could block the reader.
+	if info, err := os.Stat(h.Trust()); h == "" || err != nil || !info.Mode().IsRegular() {
+		return ""
+	}
+	return h.Trust()
+}

@@ -1,0 +1,58 @@
+package evidence
+
+import (
+	"time"
+
+	"github.com/spoor-audit/spoor/internal/cli"
+	"github.com/spoor-audit/spoor/verify"
+)
+
+// A Verdict is a [verify.Result] with what was and was not checked.
+type Verdict struct {
+	*verify.Result
+	Source Source
+
+	IdentityChecked bool
+	RollbackChecked bool
+	PolicyChecked   bool
+	Stores          []StoreStatus
+	Witnesses       []string // those that cosigned the newest checkpoint
+
+	// NoVerdict says why a check that was asked for could not be made.
+	NoVerdict error
+	// Short lists the demands that a valid journal does not meet.
+	Short []string
+}
+
+// A StoreStatus says whether a store gave a full answer.
+type StoreStatus struct {
+	Name string
+	OK   bool
+}
+
+// ExitCode ranks damage over everything else.
+func (v *Verdict) ExitCode() int {
+	switch {
+	case !v.Valid():
+		return cli.ExitFailure
+	case v.NoVerdict != nil:
+		return cli.ExitNoVerdict
+	case len(v.Short) > 0:
+		return cli.ExitShort
+	}
+	return cli.ExitOK
+}
+
+// Exit returns the error that ends a command once the verdict has been shown.
+func (v *Verdict) Exit() error { return cli.Exit(v.ExitCode(), v.NoVerdict) }
+
+// Lag returns the age of the oldest record that no checkpoint covers.
+func (v *Verdict) Lag() time.Duration {
+	if v.OldestUncovered.IsZero() {
+		return 0
+	}
+	return max(time.Since(v.OldestUncovered), 0)
+}
+
+// sealsChecked is false for a bundle, which a checkpoint vouches for instead.
+func (v *Verdict) sealsChecked() bool { return !v.Source.Bundle && v.Records > 0 }
