@@ -1,0 +1,91 @@
+package catalog
+
+import (
+	"regexp"
+	"strings"
+)
+
+// Fields is the tree of what an action returns. A key with no fields under it
+// stands for its whole value, and the key "*" for every key.
+type Fields map[string]Fields
+
+var fieldPath = regexp.MustCompile(`^(?:[^.\[\]\\]|\\.)+(?:\[\])*(?:\.(?:[^.\[\]\\]|\\.)+(?:\[\])*)*$`)
+var fieldKey = regexp.MustCompile(`(?:[^.\[\]\\]|\\.)+`)
+var fieldEscape = regexp.MustCompile(`\\(.)`)
+
+// add parses a path such as "items[].user.login". The brackets are optional,
+// since a list is always entered.
+func (f Fields) add(text string) bool {
+	text = strings.TrimPrefix(strings.TrimSpace(text), "[].")
+	if !fieldPath.MatchString(text) {
+		return false
+	}
+	keys := fieldKey.FindAllString(text, -1)
+	for i, key := range keys {
+		key = fieldEscape.ReplaceAllString(key, "$1")
+		inner, seen := f[key]
+		switch {
+		case i == len(keys)-1:
+			f[key] = nil
+		case seen && inner == nil:
+			return true
+		case !seen:
+			f[key] = Fields{}
+		}
+		f = f[key]
+	}
+	return true
+}
+
+// Select returns the chosen parts of a decoded JSON document, and whether the
+// document is of the expected shape: it has one of them, or is empty.
+func (f Fields) Select(document any) (selected any, matched bool) {
+	selected, matched = choose(document, []Fields{f})
+	if _, all := f["*"]; all && f["*"] == nil {
+		return document, true
+	}
+	return selected, matched
+}
+
+// choose applies several trees at once, since "*" and a name can both match a key.
+func choose(value any, trees []Fields) (any, bool) {
+	switch value := value.(type) {
+	case []any:
+		list, matched := []any{}, len(value) == 0
+		for _, item := range value {
+			chosen, ok := choose(item, trees)
+			if matched = matched || ok; chosen != nil {
+				list = append(list, chosen)
+			}
+		}
+		return list, matched
+	case map[string]any:
+		object := map[string]any{}
+		for key, inner := range value {
+			if deeper, whole := under(key, trees); whole || inner == nil && deeper != nil {
+				object[key] = inner
+			} else if deeper != nil {
+				if chosen, _ := choose(inner, deeper); chosen != nil {
+					object[key] = chosen
+				}
+			}
+		}
+		return object, len(object) > 0 || len(value) == 0
+	}
+	return nil, value == nil
+}
+
+func under(key string, trees []Fields) (deeper []Fields, whole bool) {
+	for _, tree := range trees {
+		for name, inner := range tree {
+			if name != key && name != "*" {
+				continue
+			}
+			if inner == nil {
+				return nil, true
+			}
+			deeper = append(deeper, inner)
+		}
+	}
+	return deeper, false
+}

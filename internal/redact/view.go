@@ -1,0 +1,168 @@
+package redact
+
+import (
+	"html"
+	"iter"
+	"strconv"
+	"strings"
+	"unicode/utf16"
+	"unicode/utf8"
+)
+
+// maxLayers is how many layers of escapes are undone, as in JSON inside JSON
+// inside a URL.
+const maxLayers = 3
+
+// A view is text with some layers of escapes undone.
+type view struct {
+	text string
+	// from has, for each byte, the bytes of the original that it came from.
+	// It is nil for the original.
+	from []origin
+}
+
+type origin struct{ start, end int32 }
+
+func (v view) source(s span) span {
+	if v.from == nil {
+		return s
+	}
+	return span{int(v.from[s.start].start), int(v.from[s.end-1].end)}
+}
+
+// An unescaper reads one escape at the start of text. Its length is 0 if there
+// is none.
+type unescaper func(text string) (plain string, length int)
+
+// views yields text and its decodings. Each kind of escape is also undone
+// alone, since a secret can itself hold what looks like another kind.
+func views(text string) iter.Seq[view] {
+	return func(yield func(view) bool) {
+		original := view{text: text}
+		if !yield(original) {
+			return
+		}
+		kinds := 0
+		for _, kind := range []struct {
+			starts   string
+			unescape unescaper
+		}{{"%", percent}, {`\`, backslash}, {"&", entity}, {"\r\n\x00", filler}} {
+			if v, changed := original.decode(kind.starts, kind.unescape); changed {
+				if kinds++; !yield(v) {
+					return
+				}
+			}
+		}
+		v := original
+		for layer := 0; kinds > 0 && layer < maxLayers; layer++ {
+			var changed bool
+			if v, changed = v.decode("%\\&\r\n\x00", anyEscape); !changed {
+				return
+			}
+			if (layer > 0 || kinds > 1) && !yield(v) {
+				return
+			}
+		}
+	}
+}
+
+func (v view) decode(starts string, unescape unescaper) (decoded view, changed bool) {
+	var text []byte
+	copied := 0
+	copyTo := func(end int) {
+		text = append(text, v.text[copied:end]...)
+		for ; copied < end; copied++ {
+			s := v.source(span{copied, copied + 1})
+			decoded.from = append(decoded.from, origin{int32(s.start), int32(s.end)})
+		}
+	}
+	for at := 0; ; {
+		next := strings.IndexAny(v.text[at:], starts)
+		if next < 0 {
+			break
+		}
+		at += next
+		plain, length := unescape(v.text[at:])
+		if length == 0 {
+			at++
+			continue
+		}
+		if !changed {
+			changed, text, decoded.from = true, make([]byte, 0, len(v.text)), make([]origin, 0, len(v.text))
+		}
+		copyTo(at)
+		s := v.source(span{at, at + length})
+		text = append(text, plain...)
+		for range len(plain) {
+			decoded.from = append(decoded.from, origin{int32(s.start), int32(s.end)})
+		}
+		at += length
+		copied = at
+	}
+	if changed {
+		copyTo(len(v.text))
+		decoded.text = string(text)
+	}
+	return decoded, changed
+}
+
+func anyEscape(text string) (string, int) {
+	switch text[0] {
+	case '%':
+		return percent(text)
+	case '\\':
+		return backslash(text)
+	case '&':
+		return entity(text)
+	}
+	return filler(text)
+}
+
+// filler drops the line breaks of wrapped base64, and the zeros of UTF-16.
+func filler(string) (string, int) { return "", 1 }
+
+func hexAt(text string, start, digits int) (rune, bool) {
+	if len(text) < start+digits {
+		return 0, false
+	}
+	value, err := strconv.ParseUint(text[start:start+digits], 16, 16)
+	return rune(value), err == nil
+}
+
+func percent(text string) (string, int) {
+	if value, ok := hexAt(text, 1, 2); ok {
+		return string([]byte{byte(value)}), 3
+	}
+	return "", 0
+}
+
+func backslash(text string) (string, int) {
+	if high, ok := hexAt(text, 2, 4); ok && text[1] == 'u' {
+		if low, ok := hexAt(text, 8, 4); ok && text[6:8] == `\u` && utf16.DecodeRune(high, low) != utf8.RuneError {
+			return string(utf16.DecodeRune(high, low)), 12
+		}
+		return string(high), 6
+	}
+	if value, ok := hexAt(text, 2, 2); ok && text[1] == 'x' {
+		return string([]byte{byte(value)}), 4
+	}
+	if len(text) < 2 {
+		return "", 0
+	}
+	if i := strings.IndexByte("nrtbf", text[1]); i >= 0 {
+		return "\n\r\t\b\f"[i : i+1], 2
+	}
+	if !isAlnum(text[1]) {
+		return text[1:2], 2
+	}
+	return "", 0
+}
+
+func entity(text string) (string, int) {
+	const longest = len("&#x0010ffff;")
+	end := strings.IndexByte(text[:min(len(text), longest)], ';') + 1
+	if plain := html.UnescapeString(text[:end]); plain != text[:end] && utf8.RuneCountInString(plain) == 1 {
+		return plain, end
+	}
+	return "", 0
+}
