@@ -43,6 +43,9 @@ type Report struct {
 	// Journal is the verdict, with the findings and notes about stores and
 	// witnesses. Nothing was shipped unless it is valid.
 	Journal *verify.Result
+	// Start is the size of the stored checkpoint in whose segment the check
+	// began. It is 0 if the check had to begin at record 1.
+	Start uint64
 	// Checkpoint is the one for the journal's head, if the verdict is valid.
 	Checkpoint checkpoint.Checkpoint
 	// Stores has an entry for each store, in order.
@@ -128,10 +131,13 @@ func (r *run) check(ctx context.Context) error {
 	if r.Mirror {
 		forEach(r.targets, func(t *target) { t.prepareMirror(ctx, r.Journal) })
 	}
-	stored := merge(surveys)
+	stored, from := merge(surveys), r.start()
+	if from != nil {
+		r.report.Start = from.Size
+	}
 	result, err := verify.Journal(ctx, r.Journal, verify.Options{
 		Identity:    &verify.Identity{Origin: r.Trust.Origin, FirstDigest: r.Trust.FirstDigest},
-		Checkpoints: stored.Checkpoints, From: r.start(), Progress: r.Progress,
+		Checkpoints: stored.Checkpoints, From: from, Progress: r.Progress,
 	})
 	if result == nil && len(stored.Findings) == 0 {
 		return err

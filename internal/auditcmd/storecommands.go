@@ -2,4 +2,6 @@ package auditcmd
 
 import "github.com/spf13/cobra"
 
-func storeCommands() []*cobra.Command { return nil }
+func storeCommands() []*cobra.Command {
+	return []*cobra.Command{newExportCommand(), newCheckpointsCommand(), newRestoreCommand()}
+}

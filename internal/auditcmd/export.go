@@ -1,0 +1,220 @@
+package auditcmd
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/spoor-audit/spoor/chain"
+	"github.com/spoor-audit/spoor/export"
+	"github.com/spoor-audit/spoor/internal/cli"
+	"github.com/spoor-audit/spoor/internal/home"
+	"github.com/spoor-audit/spoor/internal/metrics"
+	"github.com/spoor-audit/spoor/internal/signingkey"
+	"github.com/spoor-audit/spoor/internal/stores"
+	"github.com/spoor-audit/spoor/internal/trustfile"
+	"github.com/spoor-audit/spoor/verify"
+)
+
+// exportOptions are the flags of export, which schedule takes too.
+type exportOptions struct {
+	stores      stores.Options
+	key         signingkey.Flags
+	trust       string
+	policy      string
+	metricsFile string
+	mirror      bool
+	full        bool
+	json        bool
+}
+
+func (o *exportOptions) addFlags(flags *pflag.FlagSet) {
+	o.stores.AddFlags(flags)
+	o.key.Register(flags)
+	metrics.Flag(flags, &o.metricsFile)
+	flags.StringVar(&o.trust, "trust", "", "the trust `FILE` (default the home's trust.json)")
+	flags.StringVar(&o.policy, "policy", "", "ask the witnesses in this tlog-policy `FILE` to cosign")
+	flags.BoolVar(&o.mirror, "mirror", false, "also ship the encrypted journal, so that 'audit restore' can rebuild it")
+	flags.BoolVar(&o.full, "full", false, "check every record, every stored checkpoint and every mirrored byte")
+	flags.Var((*cli.Days)(&o.stores.Retain), "retain", "lock each new S3 object for this long, such as 400d")
+	flags.BoolVar(&o.stores.Governance, "retain-governance", false, "lock in governance mode, which an administrator can lift, and not in compliance mode")
+	flags.BoolVar(&o.json, "json", false, "print one JSON object")
+}
+
+func newExportCommand() *cobra.Command {
+	var opts exportOptions
+	cmd := &cobra.Command{
+		Use:   "export [PATH]",
+		Short: "Verify the journal, and ship a signed checkpoint to the stores",
+		Long: `Verify the journal, prove that it extends what each store and witness holds,
+and add a signed checkpoint. On damage, a rollback or a fork, nothing is shipped.
+
+PATH is a home or a journal folder, and defaults to the home. The broker may be
+running, locked or stopped. A run starts at the segment of the newest stored
+checkpoint; --full starts at record 1.`,
+		Example: `  sp audit export --store /mnt/backup/spoor --mirror
+  sp audit export --store 's3://audit/spoor?region=eu-west-1' --mirror --retain 400d --policy witnesses.txt`,
+		Args: cobra.MaximumNArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error { return runExport(cmd, opts, args) },
+	}
+	opts.addFlags(cmd.Flags())
+	return cmd
+}
+
+func runExport(cmd *cobra.Command, opts exportOptions, args []string) error {
+	if opts.stores.Governance && opts.stores.Retain == 0 {
+		return cli.Usagef("--retain-governance needs --retain")
+	}
+	targets, err := opts.stores.OpenSome()
+	if err != nil {
+		return err
+	}
+	started := time.Now()
+	outcome := &exportOutcome{options: export.Options{Stores: targets, Mirror: opts.mirror, Full: opts.full}}
+	err = outcome.run(cmd, opts, args)
+	code := outcome.exitCode(err)
+	if outcome.Report != nil && opts.json {
+		err = cmp.Or(err, cli.WriteJSON(cmd.OutOrStdout(), outcome.asJSON()))
+	} else if outcome.Report != nil {
+		outcome.writeText(cmd.OutOrStdout())
+	}
+	if code != cli.ExitOK {
+		err = errors.Join(outcome.problem(), err)
+	}
+	if err = errors.Join(err, metrics.Write(opts.metricsFile, outcome.asMetrics(started, code))); err != nil {
+		return cli.Exit(cmp.Or(code, cli.ExitNoVerdict), err)
+	}
+	return nil
+}
+
+// An exportOutcome is an export's input and, once it has run, its report.
+type exportOutcome struct {
+	*export.Report
+	options export.Options
+}
+
+func (e *exportOutcome) run(cmd *cobra.Command, opts exportOptions, args []string) error {
+	h, journal, err := exportSource(cmd, args)
+	if err != nil {
+		return err
+	}
+	e.options.Journal = os.DirFS(journal)
+	if e.options.Trust, err = trustfile.Read(cmp.Or(opts.trust, h.Trust())); err != nil {
+		return err
+	}
+	if opts.policy != "" {
+		if e.options.Policy, err = trustfile.ReadPolicy(opts.policy); err != nil {
+			return err
+		}
+	}
+	// Without its key a run still checks, since damage outranks a missing key.
+	var keyErr error
+	e.options.Signer, keyErr = opts.key.Load(cmd.Context(), e.options.Trust, h.CheckpointKey())
+	if e.Report, err = export.Run(cmd.Context(), e.options); errors.Is(err, verify.ErrNoJournal) {
+		return cli.WithHint(fmt.Errorf("there is no journal in %s", journal), "give the path of a home or a journal folder, or make a home with 'sp init'")
+	}
+	return cmp.Or(err, keyErr)
+}
+
+// exportSource returns the journal folder that the arguments name, which need
+// not exist, and the home whose trust file and key go with it.
+func exportSource(cmd *cobra.Command, args []string) (h home.Home, journal string, err error) {
+	if len(args) == 0 {
+		h, err = cli.Home(cmd)
+		return h, h.Journal(), err
+	} else if args[0] == "" {
+		return "", "", cli.Usagef("PATH is empty")
+	}
+	if h, err = home.Find(args[0]); err != nil {
+		return "", "", err
+	}
+	has := func(path string) bool { _, err := os.Lstat(path); return err == nil }
+	if has(h.Journal()) || has(h.Trust()) || !slices.ContainsFunc([]string{h.Path(chain.HeadPath), h.Path(chain.Sessions.String())}, has) {
+		return h, h.Journal(), nil
+	}
+	if parent := home.Home(filepath.Dir(string(h))); has(parent.Trust()) {
+		return parent, string(h), nil
+	}
+	journal = string(h)
+	h, err = cli.Home(cmd)
+	return h, journal, err
+}
+
+func (e *exportOutcome) exitCode(err error) int {
+	switch {
+	case e.Report != nil && !e.Journal.Valid():
+		return cli.ExitFailure
+	case err != nil || e.storeErrors() != nil:
+		return cli.ExitNoVerdict
+	case e.Shortfall != nil:
+		return cli.ExitShort
+	}
+	return cli.ExitOK
+}
+
+func (e *exportOutcome) storeErrors() (errs []error) {
+	for _, store := range e.Stores {
+		if store.Err != nil {
+			errs = append(errs, store.Err)
+		}
+	}
+	return errs
+}
+
+// problem says on stderr, which is what a scheduler mails, why the exit code is not 0.
+func (e *exportOutcome) problem() error {
+	if e.Report == nil {
+		return nil
+	}
+	errs := e.storeErrors()
+	if !e.Journal.Valid() {
+		first := e.Journal.Findings[0]
+		err := fmt.Errorf("nothing was shipped: %s at sequence %d", first.Cause, first.Sequence)
+		errs = slices.Insert(errs, 0, cli.WithHint(err, "%s", adviceFor(first.Cause)))
+	}
+	return errors.Join(append(errs, cli.WithHint(e.Shortfall, "the next export asks the witnesses again"))...)
+}
+
+func adviceFor(cause verify.Cause) string {
+	switch cause {
+	case verify.RolledBack, verify.Forked:
+		return "if you restored a backup, run 'sp recover --reason TEXT' and export works again; if not, keep a copy of the home, and get the erased records with 'sp audit restore'"
+	case verify.BadCheckpoint:
+		return `find out who wrote that object; to go on, add its name to "acknowledged" in the trust file`
+	case verify.Foreign:
+		return "check that the trust file is this journal's; if it is, the log was replaced"
+	}
+	return "keep a copy of the home, and run 'sp audit verify'; 'sp recover --reason TEXT' starts a new log"
+}
+
+func (e *exportOutcome) asMetrics(started time.Time, code int) metrics.Run {
+	run := metrics.Run{Command: "export", Started: started, ExitCode: code}
+	if e.options.Trust != nil {
+		run.Origin = e.options.Trust.Origin
+	}
+	if e.Report == nil {
+		return run
+	}
+	run.Records, run.Findings = e.Journal.Last, len(e.Journal.Findings)+e.Journal.Omitted
+	run.Coverage = &metrics.Coverage{Size: e.Journal.Covered}
+	if !e.Journal.OldestUncovered.IsZero() {
+		run.Coverage.Lag = time.Since(e.Journal.OldestUncovered)
+	}
+	for i, store := range e.Stores {
+		run.Stores = append(run.Stores, metrics.Peer{Name: e.options.Stores[i].String(), OK: store.Err == nil})
+		if store.Name != "" {
+			run.Coverage = &metrics.Coverage{Size: e.Checkpoint.Size}
+		}
+	}
+	for _, answer := range e.Witnesses {
+		run.Witnesses = append(run.Witnesses, metrics.Peer{Name: answer.Witness.Name, OK: answer.Err == nil})
+	}
+	return run
+}
