@@ -136,8 +136,11 @@ func fillHome(h home.Home, opts InitOptions) error {
 	if _, err := vault.Create(h, lock, vault.Contents{Recipients: recipients}); err != nil {
 		return err
 	}
-	text := fmt.Appendf(nil, "# public key: %s\n%s\n", audit.Recipient(), audit)
-	if err := secret.WriteAuditIdentity(h, text, opts.AuditSecret); err != nil {
+	file, err := opts.AuditSecret.Encrypt(fmt.Appendf(nil, "# public key: %s\n%s\n", audit.Recipient(), audit))
+	if err != nil {
+		return err
+	}
+	if err := secret.WriteAuditIdentity(h, file); err != nil {
 		return err
 	}
 	created := &event.Event{Type: event.Change, Actor: self(lock.Kind), Subject: "vault", Changes: []string{"created the vault"}}

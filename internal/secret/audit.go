@@ -77,12 +77,7 @@ func ReadAuditIdentity(h home.Home) ([]byte, error) {
 	return file, err
 }
 
-// WriteAuditIdentity stores the text of an identity file as the home's audit
-// identity, under s.
-func WriteAuditIdentity(h home.Home, text []byte, s Secret) error {
-	file, err := s.Encrypt(text)
-	if err != nil {
-		return err
-	}
+// WriteAuditIdentity replaces the home's audit identity with an encrypted one.
+func WriteAuditIdentity(h home.Home, file []byte) error {
 	return atomicfile.Write(h.AuditIdentity(), file, 0o600)
 }

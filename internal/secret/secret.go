@@ -106,7 +106,12 @@ func (s Secret) Encrypt(plain []byte) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	return Encrypt(plain, recipients...)
+	file, err := Encrypt(plain, recipients...)
+	if err == nil && s.Kind == Plugin {
+		// A plugin can encrypt to a device that is not there. Find out now.
+		_, err = s.Decrypt(file)
+	}
+	return file, err
 }
 
 // Decrypt opens an age file, binary or armored. The error wraps [ErrWrong] if

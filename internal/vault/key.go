@@ -56,10 +56,6 @@ func NewLock(s secret.Secret) (Lock, error) {
 		return Lock{}, err
 	}
 	wrapped, err := s.Encrypt(plain)
-	if err == nil && s.Kind == secret.Plugin {
-		// A plugin can encrypt to hardware that is not there. Find out now.
-		_, err = s.Decrypt(wrapped)
-	}
 	return Lock{key, s.Kind, wrapped}, err
 }
 

@@ -1,0 +1,112 @@
+package spcmd
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/spoor-audit/spoor/internal/cli"
+	"github.com/spoor-audit/spoor/internal/safetext"
+	"github.com/spoor-audit/spoor/internal/setup"
+)
+
+type setupOptions struct {
+	write      bool
+	name, file string
+}
+
+func newSetupCommand() *cobra.Command {
+	var opts setupOptions
+	var names []string
+	for _, target := range setup.Targets() {
+		names = append(names, target.Name)
+	}
+	cmd := &cobra.Command{
+		Use:   "setup CLIENT",
+		Short: "Print or write the configuration of an MCP client, or a service for the broker",
+		Long: `Print the user-level configuration that makes an MCP client start 'sp mcp', or
+that makes systemd or launchd start 'sp serve'. CLIENT is one of:
+
+  ` + strings.Join(names, ", ") + `
+
+With --write it is merged into the client's file. All else in that file stays,
+comments too; where that cannot be done, the file is left alone.`,
+		Example:   "  sp setup claude-code --write\n  sp setup codex\n  sp setup systemd --write",
+		ValidArgs: names,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			target, ok := setup.Find(strings.Join(args, " "))
+			if !ok {
+				return cli.Usagef("name one client: %s", strings.Join(names, ", "))
+			}
+			return runSetup(cmd, target, opts)
+		},
+	}
+	cmd.Flags().BoolVar(&opts.write, "write", false, "merge it into the client's file")
+	cmd.Flags().StringVar(&opts.name, "name", "spoor", "the server's or service's `NAME`; give each home its own")
+	cmd.Flags().StringVar(&opts.file, "file", "", "use this `FILE` instead of the client's usual one")
+	return cmd
+}
+
+func runSetup(cmd *cobra.Command, target setup.Target, opts setupOptions) error {
+	if err := setup.CheckName(opts.name); err != nil {
+		return cli.Exit(cli.ExitUsage, err)
+	}
+	h, err := cli.Home(cmd)
+	if err != nil {
+		return err
+	}
+	launch := setup.Launch{Name: opts.name, Home: string(h)}
+	if launch.Program, err = installedProgram(); err != nil {
+		return err
+	}
+	text, err := target.Text(launch)
+	if err != nil {
+		return err
+	}
+	path := opts.file
+	if path == "" {
+		if path, err = target.Path(launch); err != nil {
+			return cli.WithHint(err, "name the client's file with --file")
+		}
+	}
+	if _, err := os.Stat(h.Vault()); err != nil {
+		fmt.Fprintf(cmd.ErrOrStderr(), "warning: %s is no home yet; run 'sp init'\n", safetext.Line(string(h)))
+	}
+	if !opts.write {
+		fmt.Fprintf(cmd.ErrOrStderr(), "This belongs in %s; --write puts it there.\n", safetext.Line(path))
+		_, err := cmd.OutOrStdout().Write(text)
+		return err
+	}
+	changed, err := target.Write(path, launch)
+	switch {
+	case err != nil:
+		return cli.WithHint(err, "the file is as it was; without --write, this command prints what to add by hand")
+	case changed:
+		fmt.Fprintf(cmd.OutOrStdout(), "wrote %s\n", safetext.Line(path))
+		fmt.Fprintf(cmd.ErrOrStderr(), "Next, %s\n", safetext.Line(target.Then(path)))
+	default:
+		fmt.Fprintf(cmd.OutOrStdout(), "%s is up to date\n", safetext.Line(path))
+	}
+	return nil
+}
+
+// installedProgram prefers the path that sp was started by, which is often a
+// link that an upgrade keeps.
+func installedProgram() (string, error) {
+	program, err := os.Executable()
+	if err != nil {
+		return "", err
+	}
+	if link, err := exec.LookPath(os.Args[0]); err == nil {
+		linked, errLinked := os.Stat(link)
+		running, errRunning := os.Stat(program)
+		if errLinked == nil && errRunning == nil && os.SameFile(linked, running) {
+			return filepath.Abs(link)
+		}
+	}
+	return program, nil
+}

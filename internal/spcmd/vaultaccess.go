@@ -1,0 +1,54 @@
+package spcmd
+
+import (
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/spoor-audit/spoor/internal/cli"
+	"github.com/spoor-audit/spoor/internal/control"
+	"github.com/spoor-audit/spoor/internal/safetext"
+	"github.com/spoor-audit/spoor/internal/secret"
+	"github.com/spoor-audit/spoor/internal/vault"
+	"github.com/spoor-audit/spoor/internal/wire"
+)
+
+func askAndReadVault(cmd *cobra.Command, flags secret.Flags) (*vault.Vault, error) {
+	h, err := cli.Home(cmd)
+	if err != nil {
+		return nil, err
+	}
+	key, err := vault.Ask(h, flags)
+	if err != nil {
+		return nil, err
+	}
+	return vault.Open(h, key)
+}
+
+func askAndChangeVault(cmd *cobra.Command, flags secret.Flags, edit func(*vault.Contents) error) error {
+	h, err := cli.Home(cmd)
+	if err != nil {
+		return err
+	}
+	key, err := vault.Ask(h, flags)
+	if err != nil {
+		return err
+	}
+	report, err := control.Client{Home: h}.Change(cmd.Context(), key, edit)
+	if err == nil {
+		printVaultReport(cmd, report)
+	}
+	return err
+}
+
+func printVaultReport(cmd *cobra.Command, report wire.Report) {
+	for _, warning := range report.Warnings {
+		fmt.Fprintln(cmd.ErrOrStderr(), "warning:", safetext.Line(warning))
+	}
+	for _, change := range report.Changes {
+		fmt.Fprintln(cmd.OutOrStdout(), safetext.Line(change))
+	}
+	if len(report.Changes) == 0 {
+		fmt.Fprintln(cmd.OutOrStdout(), "the vault is unchanged")
+	}
+}
