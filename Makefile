@@ -1,0 +1,81 @@
+# Everything here needs only Go, except race (a C compiler), and interop and
+# bench, which install the outside programs that they use.
+
+PREFIX   ?= $(HOME)/.local
+DEMO     ?= demo-out
+DIST     ?= dist
+FUZZTIME ?= 30s
+
+# Without a tag, the version counts commits as "git describe" would from v0.0.0.
+COMMIT  ?= $(shell git rev-parse --verify -q HEAD 2>/dev/null)
+VERSION ?= $(if $(COMMIT),$(shell git describe --tags --match 'v[0-9]*' --dirty 2>/dev/null || \
+	echo "v0.0.0-$$(git rev-list --count HEAD)-g$$(git describe --always --abbrev=12 --exclude '*' --dirty)"),v0.0.0-devel)
+SOURCE_DATE_EPOCH ?= $(or $(shell git log -1 --format=%ct 2>/dev/null),0)
+
+CLI     = github.com/spoor-audit/spoor/internal/cli
+STAMP   = -X $(CLI).version=$(VERSION) -X $(CLI).commit=$(COMMIT)
+PACKAGE = go run -buildvcs=false ./internal/dist -version '$(VERSION)' -time $(SOURCE_DATE_EPOCH)
+
+LINT_VERSION = 2.12.2
+LINT_DIR     = $(or $(SPOOR_TOOLS),.tools)/golangci-lint-$(LINT_VERSION)
+
+export CGO_ENABLED = 0
+
+.PHONY: build demo test race cross lint interop drills bench soak fuzz dist install clean
+
+build:
+	go build -buildvcs=false -ldflags '$(STAMP)' -o bin/ ./cmd/sp ./cmd/sp-audit
+
+demo: build
+	go run ./internal/demo -bin bin -out "$(DEMO)"
+
+test:
+	go test -count=1 ./...
+	cd test && go test -count=1 $$(go list ./... | grep -Ev '/test/(interop|bench|soak)(/|$$)')
+
+# Only where there is concurrency. The end-to-end tests run programs that are
+# built without the detector.
+race:
+	CGO_ENABLED=1 go test -race -count=1 $$(go list -f '{{range .GoFiles}}{{$$.Dir}}/{{.}}{{"\n"}}{{end}}' ./... | \
+		sed 's|^$(CURDIR)|.|' | grep -Ev '/internal/(e2e|demo|testbin)/' | \
+		xargs grep -lE '^[[:space:]]*go [a-z]|"sync(/atomic)?"|errgroup' | sed 's|/[^/]*$$||' | sort -u)
+
+cross:
+	GOOS=darwin GOARCH=arm64 go build ./...
+	GOOS=windows GOARCH=amd64 go build ./cmd/sp-audit ./chain/... ./verify/... ./checkpoint/... ./export/... ./testvectors/...
+
+lint:
+	@test -x "$(LINT_DIR)/bin/golangci-lint" || if command -v micromamba >/dev/null; \
+		then micromamba create -y -q -p "$(abspath $(LINT_DIR))" -c conda-forge golangci-lint=$(LINT_VERSION); \
+		else GOBIN="$(abspath $(LINT_DIR))/bin" go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$(LINT_VERSION); fi
+	"$(LINT_DIR)/bin/golangci-lint" run --allow-serial-runners ./...
+	cd test && "$(abspath $(LINT_DIR))/bin/golangci-lint" run --allow-serial-runners ./...
+
+interop:
+	cd test && go test -count=1 -timeout 15m ./interop/...
+
+drills:
+	go test -v -count=1 ./internal/e2e/drills
+
+bench:
+	cd test && go run ./bench
+
+soak:
+	cd test && go test -v -count=1 -timeout 2h ./soak
+
+# go test fuzzes one function at a time.
+fuzz:
+	@set -e; grep -rHoE --include='*_test.go' --exclude-dir=.tools --exclude-dir=node_modules '^func Fuzz[A-Za-z0-9_]*' . | sort | \
+	while IFS=': ' read -r file _ name; do \
+		echo "$$name in $${file%/*}"; \
+		go test -C "$${file%/*}" -run '^$$' -fuzz "^$$name\$$" -fuzztime $(FUZZTIME) </dev/null; \
+	done
+
+dist:
+	$(PACKAGE) -stamp '$(STAMP)' $(if $(PLATFORMS),-platforms '$(PLATFORMS)') release "$(DIST)"
+
+install: build
+	$(PACKAGE) install "$(DESTDIR)$(PREFIX)"
+
+clean:
+	rm -rf bin dist demo-out
