@@ -1,0 +1,153 @@
+package bundle
+
+import (
+	"bytes"
+	"context"
+	"io"
+	"io/fs"
+	"os"
+	"slices"
+	"testing"
+
+	"filippo.io/age"
+
+	"github.com/spoor-audit/spoor/chain"
+	"github.com/spoor-audit/spoor/checkpoint"
+	"github.com/spoor-audit/spoor/internal/event"
+	"github.com/spoor-audit/spoor/internal/home"
+	"github.com/spoor-audit/spoor/verify"
+)
+
+func must[T any](v T, err error) T {
+	check(err)
+	return v
+}
+
+func check(err error) {
+	if err != nil {
+		panic(err)
+	}
+}
+
+// A log is a journal in which the sessions ses_ours and ses_other take turns.
+type log struct {
+	home        home.Home
+	recorder    *event.Recorder
+	ours, other *event.Session
+	owner       *age.X25519Identity
+	recipient   *age.X25519Identity
+	signer      *checkpoint.Signer
+	trust       *checkpoint.Trust
+}
+
+func newLog(t testing.TB, origin string) *log {
+	t.Helper()
+	l := &log{home: home.Home(t.TempDir()), owner: must(age.GenerateX25519Identity()), recipient: must(age.GenerateX25519Identity())}
+	w := must(chain.Create(l.home.Disk(), origin, "", chain.Options{SegmentBytes: 2500}))
+	t.Cleanup(func() { _ = w.Close() })
+	keyFile, verifierKey, err := checkpoint.GenerateKey(origin)
+	check(err)
+	_, first, err := chain.ReadOrigin(l.journal())
+	check(err)
+	l.signer, l.trust = must(checkpoint.ParseKey(keyFile)), &checkpoint.Trust{Origin: origin, FirstDigest: first, Keys: []string{verifierKey}}
+	l.recorder = must(event.NewRecorder(w, []age.Recipient{l.owner.Recipient()}))
+	l.other, l.ours = must(l.recorder.OpenSession("ses_other")), must(l.recorder.OpenSession("ses_ours"))
+	return l
+}
+
+// closedLog has a session of five events that is over.
+func closedLog(t testing.TB) *log {
+	l := newLog(t, "example.com/log")
+	l.talk(5)
+	check(l.ours.Close())
+	must(l.other.Record(&event.Event{Type: event.Intent, Detail: "theirs"}))
+	check(l.recorder.Close())
+	return l
+}
+
+func (l *log) talk(turns int) {
+	for range turns {
+		must(l.ours.Record(&event.Event{Type: event.Intent, Detail: "ours"}))
+		must(l.other.Record(&event.Event{Type: event.Intent, Detail: "theirs"}))
+		must(l.recorder.Record(&event.Event{Type: event.SecretRefused, Detail: "the broker's"}))
+	}
+	check(l.recorder.Seal())
+}
+
+func (l *log) journal() fs.FS { return os.DirFS(l.home.Journal()) }
+
+func (l *log) walk(visit func(*verify.Entry) error) *verify.Result {
+	result := must(verify.Journal(context.Background(), l.journal(), verify.Options{Visit: visit}))
+	if !result.Valid() {
+		panic(result.Findings[0])
+	}
+	return result
+}
+
+// sign returns a checkpoint of the journal as it is now.
+func (l *log) sign() []byte {
+	result := l.walk(nil)
+	return must(l.signer.Sign(context.Background(), checkpoint.Checkpoint{Origin: result.Origin, Size: result.Head.Size, Root: result.Root}))
+}
+
+func (l *log) selectSession(prefix string) *Selection {
+	s := Select(prefix, []age.Identity{l.owner})
+	l.walk(s.Visit)
+	return s
+}
+
+func (l *log) bundle(session string, signed []byte) ([]byte, Summary) {
+	var file bytes.Buffer
+	summary := must(l.selectSession(session).Write(&file, l.journal(), signed, []age.Recipient{l.recipient.Recipient()}))
+	return file.Bytes(), summary
+}
+
+// A draft is a bundle taken apart.
+type draft struct {
+	preface
+	list []entry
+}
+
+func (l *log) draft(session string) *draft {
+	file, _ := l.bundle(session, l.sign())
+	return takeApart(file)
+}
+
+func takeApart(file []byte) *draft {
+	c := must(openContainer(context.Background(), bytes.NewReader(file), int64(len(file))))
+	defer c.close()
+	d := &draft{preface: must(c.preface())}
+	d.list = make([]entry, d.entries)
+	for i := range d.list {
+		check(c.entry(&d.list[i]))
+	}
+	return d
+}
+
+func (d *draft) record(i int) chain.Record { return d.list[i].record }
+
+func (d *draft) remove(from, to int) { d.list = slices.Delete(d.list, from, to) }
+
+// content announces the entries that the draft now has.
+func (d *draft) content() []byte {
+	d.entries = uint64(len(d.list))
+	b := d.append(nil)
+	for _, e := range d.list {
+		b = e.append(b)
+	}
+	return b
+}
+
+// pack makes a file with a true checksum, as a careful forger would.
+func pack(content []byte) []byte {
+	var file bytes.Buffer
+	check(writeContainer(&file, func(w io.Writer) error {
+		_, err := w.Write(content)
+		return err
+	}))
+	return file.Bytes()
+}
+
+func verifyBytes(file []byte, trust *checkpoint.Trust, visit func(*verify.Entry) error) (*Report, error) {
+	return verifyFile(context.Background(), bytes.NewReader(file), int64(len(file)), &checker{name: "b", trust: trust, visit: visit})
+}
