@@ -78,7 +78,7 @@ func command(system, text string) []string {
 		// The text is an argument of the script, and never part of it.
 		return []string{
 			"osascript", "-e", "on run argv", "-e", "display notification (item 2 of argv) with title (item 1 of argv)",
-			"-e", "end run", title, text,
+			"-e", "end run", "--", title, text,
 		}
 	}
 	// notify-send expands backslash escapes in the body, and servers read it as markup.

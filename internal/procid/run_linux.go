@@ -109,7 +109,7 @@ func (r *run) facts() (facts event.Process, err error) {
 			facts.Package, facts.Version = owningPackage(facts.Executable, r.file)
 		}
 	} else if !strings.HasSuffix(facts.Executable, " (deleted)") {
-		facts.Executable += " (in another mount namespace)"
+		facts.Executable += " (path not confirmed)"
 	}
 	facts.SHA256, err = hashExecutable(r.executable)
 	return facts, err

@@ -1,0 +1,46 @@
+package procid
+
+import (
+	"os"
+	"path/filepath"
+	"testing"
+	"time"
+)
+
+func TestAnOldFileIsHashedOnce(t *testing.T) {
+	f := must(os.Open("/bin/sh"))
+	defer f.Close()
+	if sum := must(hashExecutable(f)); sum != hashOf("/bin/sh") {
+		t.Fatalf("the hash is %s", sum)
+	}
+	if _, remembered := hashes.get(must(versionOf(f))); remembered != keepsChangeTimes(f) {
+		t.Errorf("remembered is %v on a file system that keeps change times: %v", remembered, keepsChangeTimes(f))
+	}
+}
+
+func TestAnEditThatKeepsSizeAndModificationTimeChangesTheHash(t *testing.T) {
+	t.Parallel()
+	path := filepath.Join(t.TempDir(), "agent")
+	longAgo := time.Unix(1e9, 0)
+	for i, content := range []string{"first", "again", "third"} {
+		check(t, os.WriteFile(path, []byte(content), 0o700))
+		check(t, os.Chtimes(path, longAgo, longAgo))
+		if i == 1 {
+			time.Sleep(settleTime) // only now may the hash be remembered
+		}
+		f := must(os.Open(path))
+		if sum := must(hashExecutable(f)); sum != hashOf(path) {
+			t.Errorf("the hash of %q is stale", content)
+		}
+		f.Close()
+	}
+}
+
+func TestAHugeFileIsRefused(t *testing.T) {
+	f := must(os.Create(filepath.Join(t.TempDir(), "sparse")))
+	defer f.Close()
+	check(t, f.Truncate(maxExecutableBytes+1))
+	if _, err := hashExecutable(f); err == nil {
+		t.Error("it was hashed")
+	}
+}
