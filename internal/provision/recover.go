@@ -1,6 +1,7 @@
 package provision
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -17,6 +18,7 @@ import (
 	"github.com/spoor-audit/spoor/internal/event"
 	"github.com/spoor-audit/spoor/internal/home"
 	"github.com/spoor-audit/spoor/internal/signingkey"
+	"github.com/spoor-audit/spoor/internal/stores"
 	"github.com/spoor-audit/spoor/internal/textfile"
 	"github.com/spoor-audit/spoor/internal/trustfile"
 	"github.com/spoor-audit/spoor/internal/vault"
@@ -37,8 +39,9 @@ type RecoverOptions struct {
 	Key    vault.Key
 	Reason string
 	Origin string // made from the old one if empty
-	// Examine describes the old log. No writer runs meanwhile.
-	Examine func() (event.Predecessor, error)
+	// Trust and Stores, if given, are used to examine the old log.
+	Trust  string
+	Stores stores.Options
 }
 
 // A Succession is a log set aside, and the one in its place.
@@ -52,7 +55,7 @@ type Succession struct {
 // Recover sets the home's log aside, with its trust file and keys, and starts a
 // successor. If an earlier run was cut short while it moved files, Recover
 // finishes that one instead.
-func Recover(h home.Home, opts RecoverOptions) (*Succession, error) {
+func Recover(ctx context.Context, h home.Home, opts RecoverOptions) (*Succession, error) {
 	lock, err := h.Disk().Lock()
 	if err != nil {
 		return nil, cli.WithHint(err, "stop the broker, and run this again")
@@ -64,7 +67,7 @@ func Recover(h home.Home, opts RecoverOptions) (*Succession, error) {
 	}
 	plan := unfinishedPlan(h)
 	if plan == nil {
-		if plan, err = draftSuccessor(h, v, opts); err != nil {
+		if plan, err = draftSuccessor(ctx, h, v, opts); err != nil {
 			return nil, errors.Join(err, discardDraft(h))
 		}
 	}
@@ -94,8 +97,8 @@ func unfinishedPlan(h home.Home) *Succession {
 	return &plan
 }
 
-func draftSuccessor(h home.Home, v *vault.Vault, opts RecoverOptions) (*Succession, error) {
-	old, err := opts.Examine()
+func draftSuccessor(ctx context.Context, h home.Home, v *vault.Vault, opts RecoverOptions) (*Succession, error) {
+	old, err := examine(ctx, h, opts)
 	if err != nil {
 		return nil, err
 	}

@@ -13,6 +13,9 @@ import (
 	"github.com/spoor-audit/spoor/internal/textfile"
 )
 
+// ErrNoAuditIdentity means that a home has no audit identity.
+var ErrNoAuditIdentity = errors.New("there is no audit identity")
+
 // AuditIdentities returns the keys to read a journal with. h is the journal's
 // home, or empty if it has none.
 //
@@ -72,7 +75,7 @@ func ReadAuditIdentity(h home.Home) ([]byte, error) {
 	}
 	file, err := textfile.ReadRaw(h.AuditIdentity(), maxIdentityFile)
 	if errors.Is(err, fs.ErrNotExist) {
-		return nil, cli.WithHint(fmt.Errorf("there is no audit identity in %s", h), hint)
+		return nil, cli.WithHint(fmt.Errorf("%w in %s", ErrNoAuditIdentity, h), hint)
 	}
 	return file, err
 }

@@ -3,5 +3,5 @@ package spcmd
 import "github.com/spf13/cobra"
 
 func homeCommands() []*cobra.Command {
-	return []*cobra.Command{newInitCommand(), newKitCommand(), newVaultCommand(), newSetupCommand()}
+	return []*cobra.Command{newInitCommand(), newKitCommand(), newVaultCommand(), newSetupCommand(), newDoctorCommand(), newRecoverCommand()}
 }
