@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 
+	"github.com/spoor-audit/spoor/internal/broker"
+	"github.com/spoor-audit/spoor/internal/socket"
 	"github.com/spoor-audit/spoor/internal/vault"
 	"github.com/spoor-audit/spoor/internal/wire"
 )
@@ -12,8 +14,8 @@ import (
 const maxEdits = 20
 
 // Change edits the vault and journals what differs, whether the broker is
-// running, locked or stopped. It refuses contents whose catalog does not fit
-// their credentials. Even if nothing differs, it repairs the plain copies of
+// running, locked or stopped. It refuses a catalog that is not valid.
+// Even if nothing differs, it repairs the plain copies of
 // the recipients and the tools.
 //
 // If someone else changes the vault meanwhile, edit is called again.
@@ -40,7 +42,15 @@ func (c Client) ChangeSecret(ctx context.Context, key vault.Key, lock vault.Lock
 	return c.apply(ctx, key, wire.Change{Lock: &lock})
 }
 
-func (c Client) apply(ctx context.Context, key vault.Key, change wire.Change) (wire.Report, error) {
-	reply, err := c.do(ctx, wire.Command{Op: wire.OpChange, Key: key, Change: &change})
-	return reply.Report, err
+// apply asks the broker, or with none running writes the journal itself. A
+// broker may start in between, so each new attempt begins with the socket.
+func (c Client) apply(ctx context.Context, key vault.Key, change wire.Change) (report wire.Report, err error) {
+	err = broker.WhileBusy(ctx, func() error {
+		reply, err := c.do(ctx, wire.Command{Op: wire.OpChange, Key: key, Change: &change})
+		if report = reply.Report; errors.Is(err, socket.ErrNotRunning) {
+			report, err = broker.ChangeStopped(ctx, c.Home, key, &change)
+		}
+		return err
+	})
+	return report, err
 }

@@ -1,5 +1,53 @@
 package spcmd
 
-import "github.com/spf13/cobra"
+import (
+	"errors"
+	"fmt"
 
-func brokerCommands() []*cobra.Command { return nil }
+	"github.com/spf13/cobra"
+
+	"github.com/spoor-audit/spoor/internal/cli"
+	"github.com/spoor-audit/spoor/internal/control"
+	"github.com/spoor-audit/spoor/internal/safetext"
+	"github.com/spoor-audit/spoor/internal/secret"
+	"github.com/spoor-audit/spoor/internal/vault"
+	"github.com/spoor-audit/spoor/internal/wire"
+)
+
+func brokerCommands() []*cobra.Command {
+	return []*cobra.Command{
+		newServeCommand(), newUnlockCommand(), newLockCommand(), newStatusCommand(),
+		newPendingCommand(), newApproveCommand(), newDenyCommand(), newSessionsCommand(), newRevokeCommand(),
+	}
+}
+
+// withBroker makes a RunE of a function that directs the home's broker.
+func withBroker(run func(cmd *cobra.Command, client control.Client, args []string) error) func(*cobra.Command, []string) error {
+	return func(cmd *cobra.Command, args []string) error {
+		h, err := cli.Home(cmd)
+		if err != nil {
+			return err
+		}
+		return run(cmd, control.Client{Home: h}, args)
+	}
+}
+
+// withVaultKey asks for the vault's secret and calls use with its key. A wrong
+// secret fails here, before the broker is involved, so use is then called with
+// no key: that puts the attempt in the journal.
+func withVaultKey(client control.Client, flags secret.Flags, use func(vault.Key) error) error {
+	key, err := vault.Ask(client.Home, flags)
+	if err == nil {
+		return use(key)
+	}
+	if errors.Is(err, secret.ErrWrong) {
+		_ = use("") // refused, and err says better why
+	}
+	return err
+}
+
+func printBrokerWarnings(cmd *cobra.Command, report wire.Report) {
+	for _, warning := range report.Warnings {
+		fmt.Fprintln(cmd.ErrOrStderr(), "warning:", safetext.Line(warning))
+	}
+}

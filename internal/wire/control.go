@@ -3,6 +3,7 @@ package wire
 import (
 	"crypto/sha256"
 	"encoding/json"
+	"fmt"
 
 	"github.com/spoor-audit/spoor/internal/vault"
 )
@@ -65,4 +66,13 @@ type Report struct {
 	// Warnings must be shown: something was found wrong, such as a plain copy
 	// of the audit recipients that differed from the vault.
 	Warnings []string `json:"warnings,omitempty"`
+}
+
+// NoSuchCard is the refusal for a card that is not pending.
+func NoSuchCard(id string) *Error {
+	return &Error{
+		Reason:  ReasonUnknownCard,
+		Message: fmt.Sprintf("no card %q is pending: it may have been decided, expired or ended with its session", id),
+		Next:    "'sp pending' lists the cards",
+	}
 }

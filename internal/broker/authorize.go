@@ -1,0 +1,157 @@
+package broker
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/spoor-audit/spoor/internal/event"
+	"github.com/spoor-audit/spoor/internal/wire"
+)
+
+// Every method in this file needs the session's mu.
+
+// authorize reports whether a well-formed operation may run now. If not, it
+// has either denied the operation or queued it behind a card.
+func (s *session) authorize(op *operation) bool {
+	open := s.broker.unlocked()
+	switch {
+	case s.ended != nil:
+		s.deny(op, s.ended.Reason, s.ended.Message)
+	case open == nil:
+		s.deny(op, errLocked.Reason, errLocked.Message)
+	case !op.refresh(open):
+		s.withdraw(op, event.Withdrawn, wire.ReasonNotApproved, "the action changed while the call waited")
+	case s.decision == "":
+		if s.enqueue(op) && s.card == nil {
+			s.raiseSessionCard(op, open)
+		}
+	case s.decision == event.Denied:
+		op.approval = &event.Approval{Scope: event.ScopeSession, Decision: event.Denied}
+		s.deny(op, wire.ReasonNotApproved, "a person denied this session")
+	case s.covered[op.plan.Capability.Name].Fingerprint != op.plan.Capability.Fingerprint:
+		s.deny(op, wire.ReasonNotApproved, fmt.Sprintf(
+			"this session's approval does not cover %s, which was left out, or added or changed later; a new session gets a new card (restart the client, or 'sp revoke %s')",
+			op.plan.Capability.Name, s.id))
+	default:
+		return s.authorizeCall(op)
+	}
+	return false
+}
+
+// authorizeCall makes the last decision: whether this very call needs a yes.
+func (s *session) authorizeCall(op *operation) bool {
+	var repeats string
+	if op.plan.Capability.Writes {
+		repeats = s.broker.unsettled.doubt(op.plan.tag)
+	}
+	// If the session card said that each call asks, that holds for the session.
+	perCall := op.plan.Capability.PerCall || s.covered[op.plan.Capability.Name].PerCall
+	switch {
+	case op.card != nil:
+	case op.approval != nil && (repeats == "" || repeats == op.request.Repeats):
+		return true
+	case !perCall && repeats == "":
+		op.approval = &event.Approval{Scope: event.ScopeSession, Decision: event.Approved}
+		return true
+	case s.count(func(other *operation) bool { return other.card != nil }) >= maxCallCards:
+		s.deny(op, wire.ReasonTooManyCards, fmt.Sprintf("this session has %d cards pending, which is the limit; wait for a person to decide them", maxCallCards))
+	case s.enqueue(op):
+		// An earlier yes does not count if its card gave no warning.
+		op.approval, op.request.Repeats = nil, repeats
+		s.raiseCallCard(op)
+	}
+	return false
+}
+
+// refresh plans an operation again if the vault has changed, so that it uses a
+// rotated credential. It reports whether the request is still the same.
+func (op *operation) refresh(open *openVault) bool {
+	if op.plan.vault == open {
+		return true
+	}
+	fresh, refusal := open.prepare(op.plan.tool, op.plan.args)
+	if refusal != nil || !fresh.same(op.plan) {
+		return false
+	}
+	op.plan = fresh
+	return true
+}
+
+// resume returns the queued operation that op repeats, or else op.
+func (s *session) resume(op *operation) *operation {
+	i := slices.IndexFunc(s.queue, func(queued *operation) bool { return !queued.attended && queued.plan.same(op.plan) })
+	if i >= 0 && s.queue[i].denial == nil {
+		queued := s.queue[i]
+		queued.attended, queued.request.Number = true, op.request.Number
+		s.wake()
+		return queued
+	}
+	s.operations++
+	if i >= 0 {
+		// The agent has yet to hear this no, and must not raise the card again.
+		denied := s.queue[i]
+		s.dequeue(denied)
+		op.approval = denied.approval
+		s.deny(op, denied.denial.Error, fmt.Sprintf("%s (as %s)", denied.denial.Detail, denied.id))
+	}
+	return op
+}
+
+func (s *session) count(matches func(*operation) bool) (n int) {
+	for _, op := range s.queue {
+		if matches(op) {
+			n++
+		}
+	}
+	return n
+}
+
+// enqueue denies the operation if there is no room for it.
+func (s *session) enqueue(op *operation) bool {
+	if slices.Contains(s.queue, op) {
+		return true
+	}
+	if s.count(func(other *operation) bool { return other.denial == nil }) >= maxWaitingCalls {
+		s.deny(op, wire.ReasonTooManyCards, fmt.Sprintf("this session has %d calls queued, which is the limit; wait for a person to decide", maxWaitingCalls))
+		return false
+	}
+	op.expires = time.Now().Add(s.broker.times.Card)
+	s.queue = append(s.queue, op)
+	return true
+}
+
+func (s *session) dequeue(op *operation) {
+	s.queue = slices.DeleteFunc(s.queue, func(other *operation) bool { return other == op })
+}
+
+// leave lets the caller go. From now on a yes only arms the operation.
+func (s *session) leave(op *operation) standing {
+	op.attended = false
+	s.wake()
+	message := "repeat this exact call to go on"
+	if pending := cmp.Or(op.card, s.card); pending != nil {
+		message = fmt.Sprintf("a person has to decide card %s (in 'sp console', or with 'sp approve %[1]s'); nothing has run, so repeat this exact call afterwards", pending.ID)
+	}
+	return standing{event.StateQueued, wire.ReasonAwaitingApproval, message}
+}
+
+// deny appends the outcome of an operation that never started.
+func (s *session) deny(op *operation, reason, message string) {
+	op.denial = &event.Result{State: event.StateDenied, Error: reason, Detail: message}
+	s.note(&event.Event{Type: event.Outcome, Operation: op.id, Request: &op.request, Approval: op.approval, Result: op.denial})
+}
+
+// withdraw denies a queued operation, unless it is denied already. If its card
+// is pending, that ends with the decision.
+func (s *session) withdraw(op *operation, decision, reason, message string) {
+	if op.denial != nil {
+		return
+	}
+	if op.card != nil {
+		s.decideCall(op, decision, nil)
+	}
+	s.deny(op, reason, message)
+	s.wake()
+}

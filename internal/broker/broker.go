@@ -1,0 +1,199 @@
+// Package broker holds the vault, decides what each agent may do, and writes
+// every decision and action to the journal before anyone learns of it.
+//
+// Locks are taken in the order admin, a session's mu, the broker's mu. No call
+// takes admin, and the broker's mu is never held across I/O, so that sessions
+// share their commits.
+package broker
+
+import (
+	"context"
+	"errors"
+	"io"
+	"log"
+	"maps"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/time/rate"
+
+	"github.com/spoor-audit/spoor/chain"
+	"github.com/spoor-audit/spoor/internal/cli"
+	"github.com/spoor-audit/spoor/internal/event"
+	"github.com/spoor-audit/spoor/internal/home"
+	"github.com/spoor-audit/spoor/internal/notify"
+	"github.com/spoor-audit/spoor/internal/procid"
+	"github.com/spoor-audit/spoor/internal/socket"
+	"github.com/spoor-audit/spoor/internal/vault"
+	"github.com/spoor-audit/spoor/internal/wire"
+)
+
+// A Broker is the one writer of a home's journal and vault.
+type Broker struct {
+	home      home.Home
+	times     Times
+	log       *log.Logger
+	started   time.Time
+	writer    *chain.Writer
+	recorder  *event.Recorder
+	unsettled *unsettled
+	notifier  notify.Notifier
+	arrivals  *rate.Limiter
+
+	// serving ends when the broker starts to stop, and running a little later,
+	// when it gives up on requests that were sent.
+	serving, running context.Context
+	stop             context.CancelFunc
+	failure          atomic.Pointer[journalError]
+
+	// admin lets one unlock, lock, approval or change go on at a time.
+	admin      sync.Mutex
+	pin        vault.Pin
+	recipients []string // those that the recorder encrypts to
+
+	open atomic.Pointer[openVault] // nil while the vault is locked
+
+	mu       sync.Mutex
+	sessions map[string]*session
+	watchers map[chan struct{}]bool
+	lastUse  time.Time
+}
+
+func newBroker(ctx context.Context, h home.Home, times Times, messages io.Writer) *Broker {
+	b := &Broker{
+		home: h, times: times, log: log.New(messages, "", log.LstdFlags), started: time.Now(),
+		arrivals: rate.NewLimiter(arrivalsPerSecond, burst),
+		sessions: map[string]*session{}, watchers: map[chan struct{}]bool{},
+	}
+	b.serving, b.stop = context.WithCancel(ctx)
+	return b
+}
+
+// Serve runs the home's broker, locked at first, until ctx ends or the journal
+// cannot be written. It tells messages what happens, and never a secret.
+func Serve(ctx context.Context, h home.Home, times Times, messages io.Writer) error {
+	if err := procid.Protect(); err != nil {
+		return err
+	}
+	if _, err := vault.ReadPin(h); err != nil {
+		return err
+	}
+	listener, err := socket.Listen(h)
+	if err != nil {
+		return err
+	}
+	defer listener.Close()
+	b := newBroker(ctx, h, times, messages)
+	defer b.stop()
+	if err := b.start(); err != nil {
+		if ctx.Err() != nil && errors.Is(err, context.Canceled) {
+			return nil
+		}
+		return err
+	}
+	b.serve(listener)
+	return b.finish()
+}
+
+func (b *Broker) start() error {
+	err := WhileBusy(b.serving, func() (err error) {
+		b.writer, err = openJournal(b.serving, b.home)
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	// Only now can nobody else be changing the vault.
+	if b.pin, err = vault.ReadPin(b.home); err == nil {
+		b.recipients, err = vault.ReadRecipients(b.home)
+	}
+	if err == nil {
+		b.unsettled, err = openUnsettled(b.home)
+	}
+	if err != nil {
+		return errors.Join(err, b.writer.Close())
+	}
+	if b.recorder, err = startRecorder(b.writer, b.recipients); err != nil {
+		return errors.Join(err, b.unsettled.close())
+	}
+	self := procid.Self()
+	start := &event.Event{Type: event.BrokerStart, Actor: &self, Version: cli.Version()}
+	if markUnclean(start, b.writer) {
+		b.log.Print(start.Detail)
+	}
+	if b.record(start) != nil {
+		return b.finish()
+	}
+	b.log.Printf("serving %s; the vault is locked until 'sp unlock'", b.home)
+	return nil
+}
+
+// serve returns when every connection is over.
+func (b *Broker) serve(listener *socket.Listener) {
+	running, giveUp := context.WithCancel(context.Background())
+	defer giveUp()
+	b.running = running
+	var tasks sync.WaitGroup
+	tasks.Go(func() { b.accept(listener, &tasks) })
+
+	ticker := time.NewTicker(time.Second)
+	defer ticker.Stop()
+	for b.serving.Err() == nil {
+		select {
+		case <-ticker.C:
+			b.sweep()
+		case <-b.writer.Failed():
+			_ = b.journalled(b.writer.Err()) // finish reports it
+		case <-b.serving.Done():
+		}
+	}
+	listener.Close()
+	b.endSessions(wire.ReasonBrokerStop, nil)
+	defer time.AfterFunc(stopGrace, giveUp).Stop()
+	tasks.Wait()
+}
+
+func (b *Broker) finish() error {
+	b.replaceVault(nil)
+	err := b.record(&event.Event{Type: event.BrokerStop, Reason: "signal"})
+	err = errors.Join(err, b.recorder.Close(), b.unsettled.close())
+	if failure := b.failure.Load(); failure != nil {
+		return failure
+	}
+	if err == nil {
+		b.log.Print("stopped")
+	}
+	return err
+}
+
+// sweep ends what has run out. Each use checks the time as well, so nothing
+// gains from being between two sweeps.
+func (b *Broker) sweep() {
+	b.lockIfIdle()
+	for _, s := range b.liveSessions() {
+		s.sweep()
+	}
+}
+
+// liveSessions returns the sessions, oldest first.
+func (b *Broker) liveSessions() []*session {
+	b.mu.Lock()
+	sessions := slices.Collect(maps.Values(b.sessions))
+	b.mu.Unlock()
+	slices.SortFunc(sessions, func(s, t *session) int { return s.started.Compare(t.started) })
+	return sessions
+}
+
+func (b *Broker) session(id string) *session {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.sessions[id]
+}
+
+func (b *Broker) endSessions(reason string, actor *event.Actor) {
+	for _, s := range b.liveSessions() {
+		s.end(reason, actor)
+	}
+}

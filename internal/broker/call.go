@@ -1,0 +1,185 @@
+package broker
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/spoor-audit/spoor/internal/action"
+	"github.com/spoor-audit/spoor/internal/event"
+	"github.com/spoor-audit/spoor/internal/wire"
+)
+
+// An operation is one thing that an agent asked for. If it has to wait for a
+// person it outlives the call that began it, and an identical call resumes it.
+// The session's mu guards it until it is cleared to run.
+type operation struct {
+	id      string
+	request event.Request
+	plan    *plan // nil if the request could not be understood
+
+	attended bool // a call waits for it
+	expires  time.Time
+	card     *card           // its own card, while that is pending
+	approval *event.Approval // the decision that counts for it
+	denial   *event.Result   // set once it is denied
+}
+
+// call takes a request to its answer, all of which is durable on return.
+func (s *session) call(waiting context.Context, r *wire.Request) wire.Response {
+	op, refusal := s.understand(r)
+	op, state := s.decide(waiting, op, refusal)
+	response := wire.Response{OperationID: op.id, Sequence: r.Sequence, State: state.state, Reason: state.reason, Message: state.message}
+	if state.state == event.StateExecuting {
+		return s.execute(op, response)
+	}
+	if s.broker.sync() != nil {
+		return unrecorded(response, event.StateFailed)
+	}
+	_ = s.denials.Wait(s.alive) // an ended session has nothing to wait for
+	return response
+}
+
+// understand says whether a request is well formed, and not whether it is allowed.
+func (s *session) understand(r *wire.Request) (op *operation, refusal *action.Refusal) {
+	b := s.broker
+	op = &operation{id: event.NewOperationID(), attended: true}
+	if open := b.unlocked(); open == nil {
+		// Only the catalog knows which arguments are sensitive, so none is kept.
+		refusal = &action.Refusal{Reason: errLocked.Reason, Detail: errLocked.Message}
+		refusal.Request.Action = b.cleanText(r.Capability, maxNameBytes)
+	} else {
+		op.plan, refusal = open.prepare(r.Capability, r.Action)
+	}
+	if refusal == nil {
+		op.request = op.plan.Request
+	} else {
+		op.request = refusal.Request
+	}
+	op.request.Number, op.request.ClaimedReason = r.Sequence, b.cleanText(r.Reason, maxReasonBytes)
+	return op, refusal
+}
+
+// A standing is how far an operation has got, as its caller is to hear it.
+type standing struct {
+	state           event.State
+	reason, message string
+}
+
+// decide waits until the operation is denied or its intent is appended, or
+// until the caller stops waiting. It returns an earlier operation if the call
+// repeats one that is queued.
+func (s *session) decide(waiting context.Context, op *operation, refusal *action.Refusal) (*operation, standing) {
+	s.checkAgent()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.expire()
+	if refusal == nil {
+		op = s.resume(op)
+	} else {
+		s.operations++
+		s.deny(op, refusal.Reason, refusal.Detail)
+	}
+	for first := true; ; first = false {
+		cleared := op.denial == nil && s.authorize(op)
+		switch {
+		case op.denial != nil:
+			s.dequeue(op)
+			return op, standing{event.StateDenied, op.denial.Error, op.denial.Detail}
+		case cleared:
+			s.dequeue(op)
+			s.note(&event.Event{Type: event.Intent, Operation: op.id, Request: &op.request, Approval: op.approval})
+			return op, standing{state: event.StateExecuting}
+		case first:
+			s.note(&event.Event{Type: event.Queued, Operation: op.id, Request: &op.request})
+		}
+		s.awaitChange(waiting)
+		// A caller that has left wins over a yes that came at the same moment.
+		if waiting.Err() != nil && op.denial == nil {
+			return op, s.leave(op)
+		}
+	}
+}
+
+func (s *session) checkAgent() {
+	if err := s.agent.Check(); err != nil {
+		s.agentGone(err)
+	}
+}
+
+// awaitChange needs mu, and lets go of it meanwhile.
+func (s *session) awaitChange(waiting context.Context) {
+	changed := s.changed
+	s.mu.Unlock()
+	select {
+	case <-changed:
+	case <-waiting.Done():
+	}
+	s.checkAgent()
+	s.mu.Lock()
+	s.expire()
+}
+
+// execute sends the request between two commits: the intent's and the outcome's.
+func (s *session) execute(op *operation, response wire.Response) wire.Response {
+	b := s.broker
+	b.touch()
+	mark, markErr, err := s.commitIntent(op)
+	if err != nil {
+		mark.settle(event.StateFailed)
+		return unrecorded(response, event.StateFailed)
+	}
+	var outcome action.Outcome
+	switch {
+	case markErr != nil:
+		outcome.Result = event.Result{State: event.StateFailed, Error: wire.ReasonUnavailable, Detail: markErr.Error()}
+	case s.alive.Err() != nil:
+		// The session ended while its intent went to disk.
+		outcome.Result = event.Result{State: event.StateDenied, Error: s.ended.Reason, Detail: s.ended.Message}
+	default:
+		outcome = op.plan.vault.actions.Run(b.running, op.plan.Plan)
+	}
+	result := outcome.Result
+	sequence, err := s.commitOutcome(op, result)
+	if err != nil {
+		return unrecorded(response, event.StateIndeterminate)
+	}
+	mark.settle(result.State)
+	response.State, response.Reason, response.Message = result.State, cmp.Or(outcome.Reason, result.Error), result.Detail
+	response.Result = &wire.Result{
+		Status: result.Status, Body: outcome.Body, Truncated: result.Truncated, BodyRef: fmt.Sprintf("activity:%d", sequence),
+	}
+	return response
+}
+
+// commitIntent marks a write as unsettled while the journal syncs, so that the
+// mark adds no wait of its own. A read needs no mark.
+func (s *session) commitIntent(op *operation) (m *mark, markErr, err error) {
+	if !op.plan.Capability.Writes {
+		return nil, nil, s.broker.sync()
+	}
+	synced := make(chan error, 1)
+	go func() { synced <- s.broker.sync() }()
+	m, markErr = s.broker.unsettled.mark(op.plan.tag, op.id, op.request.Repeats)
+	return m, markErr, <-synced
+}
+
+func (s *session) commitOutcome(op *operation, result event.Result) (sequence uint64, err error) {
+	outcome := &event.Event{Type: event.Outcome, Operation: op.id, Result: &result}
+	sequence, err = s.journal.Record(outcome)
+	if err != nil && s.broker.writer.Err() == nil {
+		// No record holds this body, and a service must not be able to stop the broker.
+		result.Body, result.Truncated = nil, true
+		sequence, err = s.journal.Record(outcome)
+	}
+	return sequence, errors.Join(s.broker.journalled(err), s.broker.sync())
+}
+
+// unrecorded tells the agent nothing that the journal may not have.
+func unrecorded(response wire.Response, state event.State) wire.Response {
+	response.State, response.Reason = state, wire.ReasonUnavailable
+	response.Message = "the journal cannot be written, so the broker is stopping; see what 'sp serve' printed"
+	return response
+}

@@ -1,0 +1,115 @@
+package broker
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"maps"
+	"reflect"
+	"slices"
+	"strings"
+
+	"github.com/spoor-audit/spoor/internal/catalog"
+	"github.com/spoor-audit/spoor/internal/credential"
+	"github.com/spoor-audit/spoor/internal/event"
+	"github.com/spoor-audit/spoor/internal/vault"
+)
+
+// describeChange has an event for each part of the vault that differs.
+func describeChange(before, after vault.Contents) (events []*event.Event) {
+	add := func(subject string, lines []string) {
+		if len(lines) > 0 {
+			events = append(events, &event.Event{Subject: subject, Changes: lines})
+		}
+	}
+	add("credential", describeCredentials(before.Credentials, after.Credentials))
+	add("catalog", describeCatalog(before.Catalog, after.Catalog))
+	if !slices.Equal(before.Recipients, after.Recipients) {
+		lines := describeRecipients(before.Recipients, after.Recipients, "added audit recipient %s", "removed audit recipient %s")
+		if lines == nil {
+			lines = []string{"reordered the audit recipients"}
+		}
+		add("recipients", lines)
+	}
+	return events
+}
+
+func describeCredentials(before, after map[string]credential.Credential) (lines []string) {
+	for _, id := range slices.Sorted(maps.Keys(after)) {
+		now := after[id]
+		was, existed := before[id]
+		switch {
+		case !existed:
+			lines = append(lines, fmt.Sprintf("added credential %s (%s)", id, credentialLimits(now)))
+		case credentialLimits(was) != credentialLimits(now):
+			lines = append(lines, fmt.Sprintf("changed credential %s (%s; was %s)", id, credentialLimits(now), credentialLimits(was)))
+		case was.Secret != now.Secret:
+			lines = append(lines, "rotated credential "+id)
+		case !reflect.DeepEqual(was, now):
+			lines = append(lines, "changed credential "+id)
+		}
+	}
+	for _, id := range slices.Sorted(maps.Keys(before)) {
+		if _, kept := after[id]; !kept {
+			lines = append(lines, "removed credential "+id)
+		}
+	}
+	return lines
+}
+
+func credentialLimits(c credential.Credential) string {
+	limits := fmt.Sprintf("%s, approve %s", c.Kind, c.Approve)
+	if len(c.Hosts) > 0 {
+		limits += ", only for " + strings.Join(c.Hosts, " ")
+	}
+	if c.OAuth != nil {
+		limits += ", tokens from " + c.OAuth.TokenURL
+	}
+	return limits
+}
+
+func describeCatalog(before, after catalog.Source) (lines []string) {
+	if before.Text == after.Text && maps.Equal(before.Files, after.Files) {
+		return nil
+	}
+	old := map[string]*catalog.Entry{}
+	for _, entry := range entriesOf(before) {
+		old[entry.Name] = entry
+	}
+	for _, entry := range entriesOf(after) {
+		target := fmt.Sprintf("%s: %s %s, with credential %s", entry.Name, entry.Method, strings.TrimSpace(entry.Destination+" "+entry.Command), entry.Credential)
+		if was := old[entry.Name]; was == nil {
+			lines = append(lines, "added "+target)
+		} else if was.Fingerprint() != entry.Fingerprint() {
+			lines = append(lines, "changed "+target)
+		}
+		delete(old, entry.Name)
+	}
+	for _, name := range slices.Sorted(maps.Keys(old)) {
+		lines = append(lines, "removed "+name)
+	}
+	return append(lines, fmt.Sprintf("stored a catalog with sha256 %x", sha256.Sum256([]byte(after.Text))))
+}
+
+// entriesOf takes a catalog that no longer compiles for empty, so that it can be replaced.
+func entriesOf(source catalog.Source) []*catalog.Entry {
+	compiled, err := catalog.Compile(source)
+	if err != nil {
+		return nil
+	}
+	return compiled.Entries()
+}
+
+// describeRecipients has a line for each recipient that one list has and the other lacks.
+func describeRecipients(before, after []string, added, removed string) (lines []string) {
+	for _, recipient := range after {
+		if !slices.Contains(before, recipient) {
+			lines = append(lines, fmt.Sprintf(added, recipient))
+		}
+	}
+	for _, recipient := range before {
+		if !slices.Contains(after, recipient) {
+			lines = append(lines, fmt.Sprintf(removed, recipient))
+		}
+	}
+	return lines
+}

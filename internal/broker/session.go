@@ -1,0 +1,248 @@
+package broker
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"golang.org/x/time/rate"
+
+	"github.com/spoor-audit/spoor/internal/action"
+	"github.com/spoor-audit/spoor/internal/event"
+	"github.com/spoor-audit/spoor/internal/procid"
+	"github.com/spoor-audit/spoor/internal/wire"
+)
+
+// A session is one run of an agent on one connection, and all the authority
+// that a person gave it.
+type session struct {
+	broker    *Broker
+	client    *client
+	agent     *procid.Agent
+	id, nonce string
+	claimed   *event.Claims
+	started   time.Time
+	denials   *rate.Limiter
+	alive     context.Context // ends with the session
+	kill      context.CancelFunc
+
+	// mu is held while an event is appended, so that the journal has the
+	// session's changes in their true order. It is not held for a sync.
+	mu      sync.Mutex
+	journal *event.Session
+	ended   *wire.Error
+	changed chan struct{} // closed and replaced to wake the waiting calls
+	// callers has the calls under way, and what tells each to stop waiting.
+	callers    map[uint64]context.CancelFunc
+	lastUse    time.Time
+	operations uint64
+
+	card     *card                        // the session card, while it is pending
+	decision string                       // on the session card, or empty
+	covered  map[string]action.Capability // as they were when approved
+	queue    []*operation                 // those that have had to wait for a person
+}
+
+// begin registers the session before it makes its key. So whoever changes the
+// recipients and then lists the sessions misses none that has an old key.
+func (s *session) begin() *wire.Error {
+	b := s.broker
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.ended = b.register(s); s.ended != nil {
+		return s.ended
+	}
+	var err error
+	if s.journal, err = b.recorder.OpenSession(s.id); err != nil {
+		b.unregister(s)
+		s.ended = &wire.Error{Reason: wire.ReasonUnavailable, Message: "cannot start a session: " + err.Error()}
+		return s.ended
+	}
+	s.note(&event.Event{Type: event.SessionStart, Verified: &s.agent.Verified, Claimed: s.claimed})
+	s.wake()
+	return nil
+}
+
+func (b *Broker) register(s *session) *wire.Error {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	switch {
+	case b.serving.Err() != nil:
+		return errStopping
+	case len(b.sessions) >= maxSessions:
+		return &wire.Error{Reason: wire.ReasonBusy, Message: fmt.Sprintf("%d sessions are live, which is the limit", maxSessions), Next: "end some: see 'sp sessions' and 'sp revoke'"}
+	}
+	b.sessions[s.id] = s
+	return nil
+}
+
+func (b *Broker) unregister(s *session) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	delete(b.sessions, s.id)
+}
+
+// admit counts a call as under way, unless the session is over. The context
+// ends when the call should stop waiting for a person.
+func (s *session) admit(sequence uint64) (waiting context.Context, admitted bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.expire(); s.ended != nil {
+		return s.alive, false
+	}
+	waiting, s.callers[sequence] = context.WithTimeout(context.Background(), s.broker.times.Wait)
+	return waiting, true
+}
+
+func (s *session) callerLeft(sequence uint64) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if leave := s.callers[sequence]; leave != nil {
+		leave()
+	}
+}
+
+// release notes that an admitted call was answered.
+func (s *session) release(sequence uint64) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.callers[sequence]()
+	delete(s.callers, sequence)
+	s.lastUse = time.Now()
+	s.hangUpIfDone()
+}
+
+// draining reports whether calls are still under way.
+func (s *session) draining() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return len(s.callers) > 0
+}
+
+func (s *session) sweep() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.expire()
+}
+
+// end takes away the session's authority, and reports whether it had any left.
+// Requests that were sent go on, so that their outcome is known.
+func (s *session) end(reason string, actor *event.Actor) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.endLocked(reason, endMessages[reason], actor)
+}
+
+// violated journals a breach of the protocol, and ends the session.
+func (s *session) violated(reason, detail string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.note(&event.Event{Type: event.Violation, Reason: reason, Detail: detail})
+	s.endLocked(wire.ReasonViolation, reason+": "+detail, nil)
+}
+
+// close runs when no call is under way any more.
+func (s *session) close() {
+	b := s.broker
+	// Sessions that end together share a seal.
+	err := s.journal.Close()
+	if err == nil {
+		err = b.recorder.Seal()
+	}
+	b.unregister(s)
+	_ = b.journalled(err) // the client is told of the end all the same
+	_ = s.client.send(wire.Notice{End: s.ended})
+}
+
+var endMessages = map[string]string{
+	wire.ReasonLocked:            "the vault was locked; a person can open it with 'sp unlock'",
+	wire.ReasonRevoked:           "a person revoked this session",
+	wire.ReasonIdle:              "the session went unused for too long",
+	wire.ReasonDisconnected:      "the client hung up",
+	wire.ReasonAgentExit:         "the agent's process exited",
+	wire.ReasonAgentExec:         "the agent's process became another program",
+	wire.ReasonUnattributed:      "the agent's process can no longer be identified",
+	wire.ReasonBrokerStop:        "the broker is stopping; a person can start it with 'sp serve'",
+	wire.ReasonRecipientsChanged: "the audit recipients changed",
+}
+
+// The methods below need mu.
+
+func (s *session) endLocked(reason, message string, actor *event.Actor) bool {
+	if s.ended != nil {
+		return false
+	}
+	s.ended = &wire.Error{Reason: reason, Message: message}
+	if s.card != nil {
+		s.decideSession(event.Withdrawn, nil, nil)
+	}
+	for _, op := range s.queue {
+		s.withdraw(op, event.Withdrawn, reason, message)
+	}
+	s.note(&event.Event{Type: event.SessionEnd, Reason: reason, Actor: actor})
+	s.kill()
+	s.wake()
+	s.hangUpIfDone()
+	return true
+}
+
+func (s *session) hangUpIfDone() {
+	if s.ended != nil && len(s.callers) == 0 {
+		s.client.interrupt()
+	}
+}
+
+// expire ends whatever of the session has run out.
+func (s *session) expire() {
+	if s.ended != nil {
+		return
+	}
+	if len(s.callers) == 0 && idleFor(s.broker.times.SessionIdle, s.lastUse) {
+		s.endLocked(wire.ReasonIdle, endMessages[wire.ReasonIdle], nil)
+		return
+	}
+	if s.card != nil && passed(s.card.Expires) {
+		s.decideSession(event.Expired, nil, nil)
+	}
+	for _, op := range s.queue {
+		if passed(op.expires) {
+			s.withdraw(op, event.Expired, wire.ReasonExpired, expiredMessage)
+		}
+	}
+	// A person's no is kept for an agent that comes back to ask, but not for ever.
+	s.queue = slices.DeleteFunc(s.queue, func(op *operation) bool {
+		return !op.attended && op.denial != nil && (op.denial.Error != wire.ReasonNotApproved || passed(op.expires))
+	})
+}
+
+// note appends an event. It needs no error: a failure stops the broker, and
+// fails the sync that comes before anything runs or is answered.
+func (s *session) note(e *event.Event) (sequence uint64) {
+	sequence, err := s.journal.Record(e)
+	_ = s.broker.journalled(err)
+	return sequence
+}
+
+// wake makes the waiting calls and the watchers look again.
+func (s *session) wake() {
+	close(s.changed)
+	s.changed = make(chan struct{})
+	s.broker.notifyWatchers()
+}
+
+func (s *session) view() wire.Session {
+	view := wire.Session{
+		ID: s.id, Started: s.started.UTC(), Approval: s.decision, Actions: s.operations,
+		Capabilities: slices.AppendSeq([]string{}, maps.Keys(s.covered)), Verified: &s.agent.Verified, Claimed: s.claimed,
+	}
+	slices.Sort(view.Capabilities)
+	if s.card != nil {
+		view.Approval = wire.ApprovalPending
+	} else if s.decision == "" {
+		view.Approval = wire.ApprovalNone
+	}
+	return view
+}

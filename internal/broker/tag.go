@@ -1,0 +1,60 @@
+package broker
+
+import (
+	"crypto/hmac"
+	"crypto/rand"
+	"crypto/sha256"
+	"os"
+
+	"github.com/spoor-audit/spoor/internal/atomicfile"
+	"github.com/spoor-audit/spoor/internal/home"
+	"github.com/spoor-audit/spoor/internal/secret"
+	"github.com/spoor-audit/spoor/internal/vault"
+)
+
+// tagKeyFile holds the tag key, encrypted to the vault's key. The version of
+// the file of unsettled writes covers it.
+const tagKeyFile = "unsettled.age"
+
+// A tag stands for a request on disk. It is keyed, or a short argument could be
+// found by trying every value.
+type tag [sha256.Size]byte
+
+// A tagKey outlives changes of the vault's secret, so that tags do.
+type tagKey []byte
+
+func (k tagKey) tag(digest []byte) tag {
+	mac := hmac.New(sha256.New, k)
+	mac.Write(digest)
+	return tag(mac.Sum(nil))
+}
+
+// loadTagKey makes a new key if the vault's key opens none.
+func loadTagKey(h home.Home, key vault.Key) (k tagKey, isNew bool, err error) {
+	if file, err := os.ReadFile(h.Path(tagKeyFile)); err == nil {
+		if k, err := asSecret(key).Decrypt(file); err == nil {
+			return k, false, nil
+		}
+	}
+	k = make(tagKey, sha256.Size)
+	rand.Read(k)
+	return k, true, k.store(h, key)
+}
+
+// store writes the key so that each of the vault keys opens it.
+func (k tagKey) store(h home.Home, keys ...vault.Key) error {
+	file, err := asSecret(keys...).Encrypt(k)
+	if err != nil {
+		return err
+	}
+	return atomicfile.Write(h.Path(tagKeyFile), file, 0o600)
+}
+
+// asSecret relies on a vault's key being an age identity.
+func asSecret(keys ...vault.Key) secret.Secret {
+	s := secret.Secret{Kind: secret.Identity}
+	for _, key := range keys {
+		s.Bytes = append(append(s.Bytes, key...), '\n')
+	}
+	return s
+}

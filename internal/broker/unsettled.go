@@ -1,0 +1,175 @@
+package broker
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"slices"
+	"sync"
+
+	"github.com/spoor-audit/spoor/internal/atomicfile"
+	"github.com/spoor-audit/spoor/internal/cli"
+	"github.com/spoor-audit/spoor/internal/event"
+	"github.com/spoor-audit/spoor/internal/home"
+)
+
+// The file of unsettled writes is a header and then slots, all of one size
+// that no disk tears. A slot is zero, or a tag and a zero-padded operation id.
+const (
+	unsettledFile    = "unsettled"
+	unsettledHeader  = "spoor unsettled writes, version %d\n"
+	unsettledVersion = 1
+	slotBytes        = 64
+)
+
+// unsettled remembers the writes that may have run, since the broker cannot
+// read the journal. A write takes a slot before it is sent, and frees it once
+// its outcome is known and durable. What a crash leaves is therefore in doubt.
+type unsettled struct {
+	file *os.File
+
+	mu     sync.Mutex
+	slots  int64 // the header counts as one
+	free   []int64
+	doubts map[tag][]*mark
+}
+
+// A mark is a slot in use.
+type mark struct {
+	list      *unsettled
+	slot      int64
+	tag       tag
+	operation string
+	// answers are the earlier marks that this write was allowed to repeat.
+	answers []*mark
+}
+
+func openUnsettled(h home.Home) (*unsettled, error) {
+	path := h.Path(unsettledFile)
+	data, err := os.ReadFile(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		data = make([]byte, slotBytes)
+		copy(data, fmt.Sprintf(unsettledHeader, unsettledVersion))
+		err = atomicfile.Write(path, data, 0o600)
+	}
+	if err != nil {
+		return nil, err
+	}
+	u, err := parseUnsettled(data)
+	if err != nil {
+		return nil, fmt.Errorf("%s %w", path, err)
+	}
+	u.file, err = os.OpenFile(path, os.O_WRONLY, 0)
+	return u, err
+}
+
+func parseUnsettled(data []byte) (*unsettled, error) {
+	var version int
+	if len(data) >= slotBytes {
+		_, _ = fmt.Sscanf(string(data[:slotBytes]), unsettledHeader, &version) // if not, version stays 0
+	}
+	if version > unsettledVersion {
+		return nil, cli.WithHint(fmt.Errorf("has version %d, and this program knows version %d", version, unsettledVersion), "upgrade Spoor")
+	} else if version != unsettledVersion {
+		return nil, cli.WithHint(errors.New("is damaged"),
+			"it lists the writes that may have run; check them with 'sp audit actions --state indeterminate', and then remove it")
+	}
+	// A part of a slot was never synced, so its request was never sent.
+	u := &unsettled{slots: int64(len(data) / slotBytes), doubts: map[tag][]*mark{}}
+	for slot := int64(1); slot < u.slots; slot++ {
+		content := data[slot*slotBytes:][:slotBytes]
+		m := &mark{list: u, slot: slot, tag: tag(content), operation: string(bytes.TrimRight(content[len(tag{}):], "\x00"))}
+		if m.operation == "" {
+			u.free = append(u.free, slot)
+		} else {
+			u.doubts[m.tag] = append(u.doubts[m.tag], m)
+		}
+	}
+	return u, nil
+}
+
+func (u *unsettled) close() error { return u.file.Close() }
+
+// doubt returns the id of an indeterminate write with this tag, if there is one.
+func (u *unsettled) doubt(t tag) string {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	if marks := u.doubts[t]; len(marks) > 0 {
+		return marks[len(marks)-1].operation
+	}
+	return ""
+}
+
+func (u *unsettled) anyDoubt() bool {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	return len(u.doubts) > 0
+}
+
+// mark durably notes that a write is about to be sent, as a repeat of the
+// indeterminate operation repeats if that is not empty. Settle the mark even if
+// there is an error.
+func (u *unsettled) mark(t tag, operation, repeats string) (*mark, error) {
+	m := &mark{list: u, tag: t, operation: operation}
+	u.mu.Lock()
+	if last := len(u.free) - 1; last >= 0 {
+		m.slot, u.free = u.free[last], u.free[:last]
+	} else {
+		m.slot = u.slots
+		u.slots++
+	}
+	named := slices.IndexFunc(u.doubts[t], func(earlier *mark) bool { return earlier.operation == repeats })
+	m.answers = slices.Clone(u.doubts[t][:named+1])
+	u.mu.Unlock()
+
+	var content [slotBytes]byte
+	copy(content[copy(content[:], t[:]):], operation)
+	_, err := u.file.WriteAt(content[:], m.slot*slotBytes)
+	if err == nil {
+		err = u.file.Sync()
+	}
+	if err != nil {
+		err = fmt.Errorf("cannot note the write before sending it: %w", err)
+	}
+	return m, err
+}
+
+// settle takes a write's durable outcome. It does nothing to a nil mark.
+func (m *mark) settle(state event.State) {
+	if m == nil {
+		return
+	}
+	u := m.list
+	var done []*mark
+	u.mu.Lock()
+	if state == event.StateIndeterminate {
+		u.doubts[m.tag] = append(u.doubts[m.tag], m)
+	} else {
+		done = append(done, m)
+	}
+	// A repeat that never left changes nothing about the write before it.
+	if state == event.StateCompleted || state == event.StateIndeterminate {
+		for _, earlier := range m.answers {
+			if i := slices.Index(u.doubts[m.tag], earlier); i >= 0 {
+				u.doubts[m.tag], done = slices.Delete(u.doubts[m.tag], i, i+1), append(done, earlier)
+			}
+		}
+	}
+	if m.answers = nil; len(u.doubts[m.tag]) == 0 {
+		delete(u.doubts, m.tag)
+	}
+	u.mu.Unlock()
+	for _, d := range done {
+		u.erase(d.slot)
+	}
+}
+
+// erase needs no sync and no error: a mark that stays only costs a question.
+func (u *unsettled) erase(slot int64) {
+	_, _ = u.file.WriteAt(make([]byte, slotBytes), slot*slotBytes)
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	u.free = append(u.free, slot)
+}
