@@ -30,6 +30,8 @@ import "errors"
 var (
 	// ErrMalformed means that bytes are not a note, a checkpoint or a proof.
 	ErrMalformed = errors.New("malformed")
+	// ErrNotProof means that bytes do not even claim to be a proof of this version.
+	ErrNotProof = errors.New("not a " + proofHeader + " file")
 	// ErrOtherLog means that a checkpoint or a key names another origin.
 	ErrOtherLog = errors.New("belongs to another log")
 	// ErrUnknownSigner means that no trusted key signed a note. The note may be

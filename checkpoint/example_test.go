@@ -48,6 +48,7 @@ func ExampleProve() {
 	signer, trust := newKey("example.com/laptop")
 	// The root of a log of one record is that record's digest.
 	head := must(chain.ReadHead(journal))
+	trust.FirstDigest = head.Digest
 	signed := must(signer.Sign(context.Background(), checkpoint.Checkpoint{Origin: trust.Origin, Size: 1, Root: head.Digest}))
 
 	file := must(checkpoint.Prove(journal, 1, signed)).Encode()

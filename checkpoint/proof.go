@@ -59,6 +59,9 @@ func (p *Proof) Check(t *Trust) (Checkpoint, error) {
 	if err := p.checkAgainst(claimed); err != nil {
 		return Checkpoint{}, err
 	}
+	if p.Record.Sequence() == 1 && p.Record.Digest() != t.FirstDigest {
+		return Checkpoint{}, fmt.Errorf("record 1 %w", ErrOtherLog)
+	}
 	return t.Open(p.Signed)
 }
 
@@ -83,13 +86,13 @@ func (p *Proof) Encode() []byte {
 }
 
 // ParseProof reads what [Proof.Encode] wrote, and no other spelling of it. It
-// verifies nothing; see [Proof.Check].
+// verifies nothing; see [Proof.Check]. The error wraps [ErrNotProof] or [ErrMalformed].
 func ParseProof(data []byte) (*Proof, error) {
 	// The library's parser stops at a line of 64 KiB, and a record can be longer.
 	head, signed, _ := bytes.Cut(data, []byte("\n\n"))
 	lines := bytes.SplitN(head, []byte("\n"), 4+maxPathHashes)
 	if string(lines[0]) != proofHeader {
-		return nil, fmt.Errorf("%w proof: it does not begin with %s", ErrMalformed, proofHeader)
+		return nil, ErrNotProof
 	}
 	if len(data) > MaxProofBytes || len(lines) < 3 || len(lines) > 3+maxPathHashes {
 		return nil, fmt.Errorf("%w proof: it is too short or too long", ErrMalformed)

@@ -110,6 +110,15 @@ func TestAProofIsAStandardTlogProof(t *testing.T) {
 	}
 }
 
+func TestProofOfALogStartedAfresh(t *testing.T) {
+	log := witnesstest.NewLog(t, 1)
+	p := must(checkpoint.Prove(log.Journal(), 1, log.Signed(log.Size())))
+	log.Trust.FirstDigest[0]++
+	if _, err := p.Check(log.Trust); !errors.Is(err, checkpoint.ErrOtherLog) {
+		t.Errorf("got %v", err)
+	}
+}
+
 func TestProofOfTheLargestRecord(t *testing.T) {
 	log := witnesstest.NewLog(t, 1)
 	sequence := log.Size() + 2

@@ -3,5 +3,7 @@ package auditcmd
 import "github.com/spf13/cobra"
 
 func jobCommands() []*cobra.Command {
-	return []*cobra.Command{newKeyCommand()}
+	return []*cobra.Command{
+		newScheduleCommand(), newExportJobCommand(), newProveCommand(), newCheckProofCommand(), newKeyCommand(), newAcknowledgeCommand(),
+	}
 }

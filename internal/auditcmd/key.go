@@ -31,8 +31,8 @@ func newKeyCommand() *cobra.Command {
 
 // trustPathOf returns the value of a --trust flag, or else the home's trust file.
 func trustPathOf(cmd *cobra.Command, flag string) (string, error) {
-	if flag != "" {
-		return flag, nil
+	if err := refuseEmpty(cmd, "trust"); err != nil || flag != "" {
+		return flag, err
 	}
 	h, err := cli.Home(cmd)
 	return h.Trust(), err

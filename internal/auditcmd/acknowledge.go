@@ -1,0 +1,68 @@
+package auditcmd
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/spoor-audit/spoor/internal/cli"
+	"github.com/spoor-audit/spoor/internal/safetext"
+)
+
+type acknowledgeOptions struct {
+	trust string
+	undo  bool
+}
+
+func newAcknowledgeCommand() *cobra.Command {
+	var opts acknowledgeOptions
+	cmd := &cobra.Command{
+		Use:   "acknowledge NAME...",
+		Short: "Let verify and export skip a stored checkpoint that is known to be bad",
+		Long: `A store only gains objects, so one bad checkpoint would fail every later run.
+This lists it in the trust file, by the name that verify printed. It is skipped
+from then on, with a note.
+
+A checkpoint that contradicts the journal may be the only trace of a rollback.
+Acknowledge it only when you know where it came from.`,
+		Example: "  sp audit acknowledge example.com_laptop-1f0e5c2a9b3d4e67/checkpoints/junk\n  sp-audit acknowledge junk --trust kit/trust.json --undo",
+		Args:    cobra.MinimumNArgs(1),
+		RunE:    func(cmd *cobra.Command, args []string) error { return runAcknowledge(cmd, opts, args) },
+	}
+	cmd.Flags().StringVar(&opts.trust, "trust", "", "the trust `FILE` to change (default the home's)")
+	cmd.Flags().BoolVar(&opts.undo, "undo", false, "take the names off the list")
+	return cmd
+}
+
+func runAcknowledge(cmd *cobra.Command, opts acknowledgeOptions, names []string) error {
+	trust, err := editTrust(cmd, opts.trust)
+	if err != nil {
+		return err
+	}
+	defer trust.Close()
+	var done strings.Builder
+	for _, name := range names {
+		name = safetext.Line(name) // as messages print it, which is how stores are matched
+		switch listed := trust.Acknowledges(name); {
+		case strings.TrimSpace(name) == "":
+			return cli.Usagef("NAME is empty")
+		case opts.undo && !listed:
+			return cli.WithHint(fmt.Errorf("%s is not acknowledged, so nothing was changed", name), `the trust file lists the names under "acknowledged"`)
+		case opts.undo:
+			trust.Acknowledged = slices.DeleteFunc(trust.Acknowledged, func(other string) bool { return other == name })
+			fmt.Fprintf(&done, "no longer acknowledged: %s\n", name)
+			continue
+		case !listed:
+			trust.Acknowledged = append(trust.Acknowledged, name)
+		}
+		fmt.Fprintf(&done, "acknowledged: %s\n", name)
+	}
+	if err := trust.Save(); err != nil {
+		return err
+	}
+	fmt.Fprint(cmd.OutOrStdout(), &done)
+	fmt.Fprintln(cmd.ErrOrStderr(), "This changed one copy of the trust file. Whoever keeps another decides for themselves, with --trust.")
+	return nil
+}
