@@ -41,6 +41,8 @@ type Column struct {
 type Cell struct {
 	Text  string
 	Style cli.Style
+	// OneLine cuts the text even in a column that wraps.
+	OneLine bool
 }
 
 // A Table writes aligned rows. Write errors surface in [Table.Flush].
@@ -72,7 +74,7 @@ func (t *Table) Measure(cells []Cell) {
 func (t *Table) Header() {
 	titles := make([]Cell, len(t.columns))
 	for i, c := range t.columns {
-		titles[i] = Cell{c.Title, cli.Bold}
+		titles[i] = Cell{Text: c.Title, Style: cli.Bold}
 		if t.widths[i] > 0 || !c.Optional {
 			t.widths[i] = max(t.widths[i], displaywidth.String(c.Title))
 		}
@@ -118,19 +120,26 @@ func (t *Table) Row(cells []Cell, more ...Cell) {
 	t.put(0, "", "\n")
 }
 
-// wrapped indents every further line, so that none can pass for a row.
+// wrapped indents every further line, so that none can pass for a row, and
+// the rest of a long cell still more, so that it cannot pass for another cell.
 func (t *Table) wrapped(cells []Cell, owed, indent int) {
-	room := 0
-	if t.width > 0 {
-		room = max(1, t.width-indent)
-	}
+	const hang = 2
 	for i, cell := range cells {
-		for j, line := range Wrap(clean(cell.Text), room) {
+		text := clean(cell.Text)
+		lines := []string{text}
+		if room := max(1, t.width-indent); t.width > 0 && displaywidth.String(text) > room {
+			if lines[0] = displaywidth.TruncateString(text, room, ellipsis); !cell.OneLine && room > hang {
+				lines = Wrap(text, room-hang)
+			}
+		}
+		for j, line := range lines {
 			if i+j > 0 {
 				t.put(0, "", "\n")
-				owed = indent
+				owed = indent + hang*min(j, 1)
 			}
-			t.put(owed, cell.Style, line)
+			if line != "" {
+				t.put(owed, cell.Style, line)
+			}
 		}
 	}
 }
@@ -150,6 +159,12 @@ func (t *Table) put(spaces int, style cli.Style, text string) {
 		text = t.painter.Paint(style, text)
 	}
 	_, _ = t.out.WriteString(strings.Repeat(" ", spaces) + text) // Flush reports the error
+}
+
+// Err returns the first write error so far.
+func (t *Table) Err() error {
+	_, err := t.out.Write(nil)
+	return err
 }
 
 // Flush writes what is buffered, and reports the first write error.

@@ -1,0 +1,131 @@
+package timeline
+
+import (
+	"context"
+	"encoding/binary"
+	"reflect"
+	"runtime"
+	"sync"
+
+	"github.com/spoor-audit/spoor/chain"
+	"github.com/spoor-audit/spoor/internal/event"
+)
+
+const (
+	// maxWorkers is about as many as one assembler can keep up with.
+	maxWorkers = 8
+	// maxDecodedBytes is where a worker leaves the rest of a batch to be decoded
+	// when its turn comes. Events can be far larger than their records.
+	maxDecodedBytes = 1 << 20
+)
+
+// An item is a selected record, with its event if it has one.
+type item struct {
+	record chain.Record
+	key    *event.Key
+	event  *event.Event
+	err    error
+	weight int
+}
+
+func (it *item) open() {
+	if it.record.Kind().IsEvent() && it.event == nil && it.err == nil {
+		it.event, it.err = it.key.Open(it.record)
+		it.weight = weigh(reflect.ValueOf(it.event))
+	}
+}
+
+// weigh estimates the memory that v holds.
+func weigh(v reflect.Value) (bytes int) {
+	switch v.Kind() {
+	case reflect.Pointer:
+		if !v.IsNil() {
+			return int(v.Type().Elem().Size()) + weigh(v.Elem())
+		}
+	case reflect.String:
+		return v.Len()
+	case reflect.Slice:
+		bytes = v.Len() * int(v.Type().Elem().Size())
+		for i := 0; v.Type().Elem().Kind() != reflect.Uint8 && i < v.Len(); i++ {
+			bytes += weigh(v.Index(i))
+		}
+	case reflect.Struct:
+		for i := range v.NumField() {
+			bytes += weigh(v.Field(i))
+		}
+	}
+	return bytes
+}
+
+type job struct {
+	items []item
+	done  chan struct{}
+}
+
+func newJob(decoder *event.Decoder, batch []byte, through uint64) *job {
+	j := &job{done: make(chan struct{})}
+	for len(batch) > 0 {
+		r := chain.Record(batch[:binary.BigEndian.Uint32(batch)])
+		if batch = batch[len(r):]; r.Sequence() <= through {
+			j.items = append(j.items, item{record: r, key: decoder.Observe(r)})
+		}
+	}
+	return j
+}
+
+func (j *job) run() {
+	defer close(j.done)
+	for i, bytes := 0, 0; i < len(j.items) && bytes < maxDecodedBytes; i++ {
+		j.items[i].open()
+		bytes += j.items[i].weight
+	}
+}
+
+// decode opens the events of batches in parallel, and passes all records up to
+// a sequence to use, in order and on the calling goroutine.
+func decode(ctx context.Context, decoder *event.Decoder, through uint64,
+	batches func(context.Context, func([]byte) error) error, use func(*item) error,
+) error {
+	workers := min(runtime.GOMAXPROCS(0), maxWorkers)
+	todo, ordered := make(chan *job, 2*workers), make(chan *job, 2*workers)
+
+	var group sync.WaitGroup
+	defer group.Wait()
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+
+	var readErr error
+	group.Go(func() {
+		defer close(ordered)
+		defer close(todo)
+		readErr = batches(ctx, func(batch []byte) error {
+			j := newJob(decoder, batch, through)
+			select {
+			case ordered <- j:
+				todo <- j
+				return nil
+			case <-ctx.Done():
+				return ctx.Err()
+			}
+		})
+	})
+	for range workers {
+		group.Go(func() {
+			for j := range todo {
+				j.run()
+			}
+		})
+	}
+	for j := range ordered {
+		<-j.done
+		for i := range j.items {
+			it := &j.items[i]
+			it.open()
+			if err := use(it); err != nil {
+				return err
+			}
+			it.event = nil
+		}
+	}
+	return readErr
+}

@@ -1,0 +1,66 @@
+package timeline
+
+import (
+	"context"
+	"errors"
+	"math"
+	"time"
+
+	"filippo.io/age"
+
+	"github.com/spoor-audit/spoor/chain"
+	"github.com/spoor-audit/spoor/internal/event"
+	"github.com/spoor-audit/spoor/verify"
+)
+
+const pollInterval = 200 * time.Millisecond
+
+// Follow is like [Log.Read], but then waits for more. Each time the head moves
+// it verifies that the journal extends what was shown, emits the rows that are
+// whole, and calls idle. It ends when ctx does, at damage, and when the one
+// session asked for is over. The log cannot be read again after it.
+func (l *Log) Follow(ctx context.Context, identities []age.Identity, emit func(*Row) error, idle func() error) (*Summary, error) {
+	a, decoder := newAssembler(l.query, emit), event.NewDecoder(identities...)
+	for {
+		// What lies past the head of a live journal is proven a moment later.
+		through := uint64(math.MaxUint64)
+		if l.Verdict.Valid() {
+			through = l.Verdict.Head.Size
+		}
+		// An interruption must not cut a pass short, or records would seem lost.
+		if err := l.feed(context.WithoutCancel(ctx), decoder, a, through); err != nil {
+			return nil, err
+		}
+		if !l.Verdict.Valid() || l.survey.selector.until <= through || a.identityError() != nil {
+			return a.finish()
+		}
+		a.queue.limit = 0 // from now on no row waits for another
+		if err := errors.Join(a.queue.release(), idle()); err != nil {
+			return nil, err
+		}
+		if !l.awaitHead(ctx) {
+			return a.finish()
+		}
+		request := offline(l.request)
+		request.From = &verify.Checkpoint{Size: through, Root: l.Verdict.Root, Name: "the records shown so far"}
+		if err := l.check(context.WithoutCancel(ctx), request, l.survey.selector, through); err != nil {
+			return nil, err
+		}
+	}
+}
+
+// awaitHead reports whether the head changed before ctx ended.
+func (l *Log) awaitHead(ctx context.Context) bool {
+	ticker := time.NewTicker(pollInterval)
+	defer ticker.Stop()
+	for {
+		select {
+		case <-ctx.Done():
+			return false
+		case <-ticker.C:
+			if head, err := chain.ReadHead(l.request.Source.Journal); err != nil || head != l.Verdict.Head {
+				return true
+			}
+		}
+	}
+}

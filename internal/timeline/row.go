@@ -1,0 +1,143 @@
+// Package timeline turns a journal into what people read: sessions, operations
+// and events, each marked with how far it can be trusted.
+//
+// [Open] verifies the journal and sets aside the records that a query needs
+// (survey.go). [Log.Read] decrypts them in parallel (decode.go) and joins them
+// into rows (assemble.go). So the verdict is known before the first row.
+//
+// Every string in a row is hostile text.
+package timeline
+
+import (
+	"encoding/json"
+	"time"
+
+	"github.com/spoor-audit/spoor/internal/event"
+	"github.com/spoor-audit/spoor/verify"
+)
+
+// The types of row that are not an event's own type.
+const (
+	TypeSession    = "session"
+	TypeOperation  = "operation"
+	TypeDamage     = "damage"     // a finding of the verifier
+	TypeGap        = "gap"        // a key's count skips some events
+	TypeUnreadable = "unreadable" // a record that is corrupt, or whose key is
+	TypeAdoption   = "adoption"
+	TypeClockStep  = "clock-step"
+	TypeNoEnd      = "no-end"
+)
+
+// A Row is one line of a view.
+type Row struct {
+	Type      string
+	Sequence  uint64 // of its first record
+	Time      time.Time
+	SessionID string
+	Mark
+	Flags []Flag
+
+	// Session is the one that the row belongs to, if its key could be opened.
+	// It is complete once the reading is.
+	Session *Session
+	// The type decides which one of these the row has.
+	Operation *Operation
+	Event     *event.Event
+	Finding   *verify.Finding
+	Note      string
+
+	waiting bool // for later records
+	queued  bool
+	weight  int
+}
+
+// IsLoss reports whether the row stands for records that cannot be shown or
+// trusted. No filter hides such a row.
+func (r *Row) IsLoss() bool {
+	return r.Type == TypeDamage || r.Type == TypeGap || r.Type == TypeUnreadable
+}
+
+// A Decision is what a person decided, and who.
+type Decision struct {
+	// Approval is an [event.Approval]'s decision, or "none".
+	Approval string       `json:"approval"`
+	Scope    string       `json:"approval_scope,omitempty"`
+	WaitedMS int64        `json:"approval_waited_ms,omitempty"`
+	By       *event.Actor `json:"decided_by,omitempty"`
+}
+
+const noApproval = "none"
+
+// update keeps the details that a later mention of the same decision omits.
+func (d *Decision) update(a *event.Approval) {
+	if a == nil {
+		return
+	}
+	if a.Scope != d.Scope || a.Decision != d.Approval {
+		*d = Decision{Approval: a.Decision, Scope: a.Scope}
+	}
+	if a.By != nil {
+		d.By = a.By
+	}
+	d.WaitedMS = max(d.WaitedMS, a.WaitedMS)
+}
+
+// Why a session has no end of its own.
+const (
+	EndBrokerRestart = "broker-restart"  // it ended with the broker
+	EndNotRecorded   = "no-end-recorded" // it is still running, or its end is lost
+)
+
+// A Session is one run of one program.
+type Session struct {
+	ID        string     `json:"session_id"`
+	Started   time.Time  `json:"started"`
+	Ended     *time.Time `json:"ended"`
+	EndReason string     `json:"end_reason"`
+	Decision
+	Capabilities []string       `json:"capabilities"`
+	Actions      int            `json:"actions"`
+	Verified     *event.Process `json:"verified"`
+	Claimed      *event.Claims  `json:"claimed"`
+	Sequence     uint64         `json:"sequence"`
+	Mark
+
+	// Until is the latest time at which the session may have been running, or
+	// zero if it still may be.
+	Until time.Time `json:"-"`
+	// matched is true once an operation has passed the filter.
+	matched bool
+}
+
+// An Operation is one request, from its first record to its outcome.
+type Operation struct {
+	ID          string          `json:"operation_id"`
+	SessionID   string          `json:"session_id"`
+	Sequence    uint64          `json:"sequence"`
+	Time        time.Time       `json:"time"`
+	Action      string          `json:"action"`
+	Credential  string          `json:"credential"`
+	Destination string          `json:"destination"`
+	Method      string          `json:"method"`
+	Args        json.RawMessage `json:"args"`
+	Decision
+	State      event.State `json:"state"`
+	Status     *int        `json:"status"`
+	Error      string      `json:"error"`
+	DurationMS *int64      `json:"duration_ms"`
+
+	Detail        string   `json:"detail,omitempty"`
+	Command       string   `json:"command,omitempty"`
+	ClaimedReason string   `json:"claimed_reason,omitempty"`
+	Repeats       string   `json:"repeats,omitempty"`
+	SecretEchoed  bool     `json:"secret_echoed,omitempty"`
+	BodyRef       string   `json:"body_ref,omitempty"`
+	Records       []uint64 `json:"records"`
+	Mark
+
+	// Body is the start of what the agent was given back, if the query asks.
+	Body string `json:"-"`
+}
+
+// BodyRefPrefix goes before an outcome's sequence in what the agent is told.
+const BodyRefPrefix = "activity:"

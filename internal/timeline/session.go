@@ -1,0 +1,118 @@
+package timeline
+
+import (
+	"slices"
+	"time"
+
+	"github.com/spoor-audit/spoor/internal/event"
+)
+
+// replayReasons are the broker's reasons for refusing a request that was made
+// for another time or another connection.
+var replayReasons = []string{"repeated-sequence", "skipped-sequence", "unknown-session", "foreign-session", "wrong-nonce", "handed-over"}
+
+// touchSession counts the current record towards its session.
+func (a *assembler) touchSession(s *strand, weight int) {
+	if s.row == nil {
+		s.row = a.newRow(TypeSession, s)
+		s.row.waiting = true
+		s.row.Session = &Session{
+			ID: s.sessionID, Sequence: a.last, Started: a.lastTime, Decision: Decision{Approval: noApproval},
+			Capabilities: []string{}, Mark: a.marker.mark(s.sequence),
+		}
+		a.add(s.row)
+		a.queue.grow(s.row, weight)
+	}
+	s.row.Session.weaken(a.marker.mark(a.last))
+	if a.lastTime.After(s.row.Session.Until) {
+		s.row.Session.Until = a.lastTime
+	}
+	s.lastEvent, s.lastTime = a.last, a.lastTime
+}
+
+// sessionEvent handles an event of the session journal.
+func (a *assembler) sessionEvent(s *strand, it *item) {
+	e := it.event
+	r := a.newRow(string(e.Type), s)
+	if r.IsLoss() || r.Type == TypeOperation || r.Type == TypeSession {
+		r.Type = "event:" + r.Type // no event may pass for a row of our own
+	}
+	r.Event, r.Flags = e, a.flagsOf(e)
+	if r.Session != nil {
+		r.Session.apply(r)
+	}
+	a.add(r)
+	a.queue.grow(r, it.weight)
+}
+
+func (s *Session) apply(r *Row) {
+	switch e := r.Event; e.Type {
+	case event.SessionStart:
+		s.Verified, s.Claimed = e.Verified, e.Claimed
+	case event.SessionApproval:
+		// Authority that was once given stays on the row, whatever came later.
+		if e.Approval == nil || s.Approval == event.Approved && e.Approval.Decision != event.Approved {
+			return
+		}
+		s.update(e.Approval)
+		if s.Approval == event.Approved {
+			s.Capabilities = append(s.Capabilities, e.Approval.Capabilities...)
+			slices.Sort(s.Capabilities)
+			s.Capabilities = slices.Compact(s.Capabilities)
+		}
+	case event.SessionEnd:
+		s.Ended, s.EndReason = new(r.Time), e.Reason
+	}
+}
+
+func (a *assembler) flagsOf(e *event.Event) []Flag {
+	switch e.Type {
+	case event.SessionStart:
+		if p := e.Verified; p != nil && a.query.Filter.Session == "" && !a.executables[p.Executable+" "+p.SHA256] {
+			a.executables[p.Executable+" "+p.SHA256] = true
+			return []Flag{FlagNewExecutable}
+		}
+	case event.Violation, event.ConnectionRefused:
+		if slices.Contains(replayReasons, e.Reason) {
+			return []Flag{FlagReplay}
+		}
+		return []Flag{FlagRefusedClient}
+	case event.SecretRefused:
+		return []Flag{FlagWrongSecret}
+	case event.BrokerStart:
+		counted := a.crashPending
+		if a.crashPending = false; e.Reason == event.ReasonUnclean && !counted {
+			return []Flag{FlagUncleanStop}
+		}
+	}
+	return nil
+}
+
+func (a *assembler) closeSession(s *strand, closed bool, lostAfter func(sequence uint64) bool) {
+	session := s.row.Session
+	lostEnd := session.Ended == nil && lostAfter(s.lastEvent)
+	if s.lostAt > 0 || lostEnd {
+		session.weaken(a.marker.unproven())
+	}
+	if session.Ended == nil {
+		r := a.newRow(TypeNoEnd, s)
+		session.EndReason, r.Flags = EndNotRecorded, []Flag{FlagNoEnd}
+		if !closed {
+			r.Sequence, r.Time, r.Mark = s.lastEvent, s.lastTime, a.marker.mark(s.lastEvent)
+		}
+		switch {
+		case lostEnd:
+			r.Mark, r.Note = a.marker.unproven(), "no end was found; it may be among the lost records"
+		case closed:
+			session.EndReason, r.Note = EndBrokerRestart, "no end was recorded: the session ended with the broker"
+		default:
+			r.Note = "no end is recorded: the session was still open where these records stop"
+		}
+		if session.Until = a.lastTime; !closed {
+			session.Until = time.Time{}
+		}
+		a.add(r)
+	}
+	s.row.Mark = session.Mark
+	a.complete(s.row)
+}

@@ -1,0 +1,165 @@
+package timeline
+
+import (
+	"crypto/sha256"
+	"maps"
+	"math"
+	"time"
+
+	"github.com/spoor-audit/spoor/chain"
+	"github.com/spoor-audit/spoor/verify"
+)
+
+const (
+	batchBytes = 64 << 10
+	// maxHeldBytes is how much of a journal is kept from the verifying pass. A
+	// larger selection is read again.
+	maxHeldBytes = 16 << 20
+	// minClockStep is just under the least correction that NTP makes as a step.
+	minClockStep = 100 * time.Millisecond
+)
+
+// A selector picks, by their clear parts alone, the records that a query needs.
+// For one session these are its own, and the broker's while it ran.
+type selector struct {
+	session string // a prefix, or empty for all
+	exact   bool
+
+	keys        map[uint64]bool // true for a session's, false for the broker's
+	from, until uint64          // the session's key record and its key-close
+	// ids holds the matching sessions.
+	ids map[string]struct{}
+}
+
+func newSelector(session string, exact bool) *selector {
+	s := &selector{session: session, exact: exact, keys: map[uint64]bool{}, until: math.MaxUint64, ids: map[string]struct{}{}}
+	if session != "" {
+		s.from = math.MaxUint64
+	}
+	return s
+}
+
+func (s *selector) clone() *selector {
+	c := *s
+	c.keys, c.ids = maps.Clone(s.keys), maps.Clone(s.ids)
+	return &c
+}
+
+func (s *selector) spans(from, through uint64) bool { return s.from <= through && from <= s.until }
+
+// wants runs for every record of the journal.
+func (s *selector) wants(r chain.Record) bool {
+	kind, sequence := r.Kind(), r.Sequence()
+	switch {
+	case kind == chain.KindKey:
+		return s.wantsKey(r)
+	case !s.spans(sequence, sequence):
+		return false
+	case !kind.IsEvent() && kind != chain.KindKeyClose:
+		return kind == chain.KindAdoption
+	case s.session == "":
+		return true
+	}
+	ofSession, known := s.keys[r.Key()]
+	if ofSession && kind == chain.KindKeyClose {
+		s.until = sequence
+	}
+	return ofSession || known && kind != chain.KindActionEvent
+}
+
+func (s *selector) wantsKey(r chain.Record) bool {
+	key, err := chain.ParseKey(r)
+	switch {
+	case s.session == "":
+		return true
+	case err != nil:
+		return false
+	case key.Session == "":
+		s.keys[r.Sequence()] = false
+		return r.Sequence() < s.until
+	case key.Session == s.session || !s.exact && hasID(key.Session, s.session):
+		s.keys[r.Sequence()], s.ids[key.Session] = true, struct{}{}
+		s.from, s.until = min(s.from, r.Sequence()), math.MaxUint64
+		return true
+	}
+	return false
+}
+
+// A batcher cuts selected records into batches. A batch is whole records, one
+// after the other.
+type batcher struct {
+	batch []byte
+	take  func(batch []byte) error
+}
+
+func (b *batcher) add(r chain.Record) error {
+	if b.batch = append(b.batch, r...); len(b.batch) < batchBytes {
+		return nil
+	}
+	full := b.batch
+	b.batch = make([]byte, 0, batchBytes+batchBytes/16)
+	return b.take(full)
+}
+
+// A clockStep is a record that claims to be older than the one before it.
+type clockStep struct {
+	sequence   uint64
+	time, back int64
+}
+
+// A survey is what a verifying pass sets aside. It holds the selected records
+// or, if they are too many, a hash of each batch of them.
+type survey struct {
+	start    *selector // as it was before the pass
+	selector *selector
+	after    uint64 // records up to here were shown already
+
+	batcher      batcher
+	held         [][]byte
+	heldBytes    int
+	fingerprints [][sha256.Size]byte
+	steps        []clockStep
+	last         uint64
+	lastTime     int64
+}
+
+func newSurvey(start *selector, after uint64) *survey {
+	s := &survey{start: start, after: after}
+	s.reset()
+	return s
+}
+
+func (s *survey) reset() {
+	*s = survey{start: s.start, after: s.after, selector: s.start.clone(), batcher: batcher{take: s.hold}, lastTime: math.MinInt64}
+}
+
+func (s *survey) visit(e *verify.Entry) error {
+	r := e.Record
+	sequence, now := r.Sequence(), r.Time()
+	if sequence <= s.last {
+		s.reset() // the verifier has started again from record 1
+	}
+	before := s.lastTime
+	s.last, s.lastTime = sequence, now
+	if sequence <= s.after {
+		return nil
+	}
+	if now < before && before-now >= int64(minClockStep) && s.selector.spans(sequence, sequence) {
+		s.steps = append(s.steps, clockStep{sequence, now, before - now})
+	}
+	if !s.selector.wants(r) {
+		return nil
+	}
+	return s.batcher.add(r)
+}
+
+func (s *survey) hold(batch []byte) error {
+	s.held, s.heldBytes = append(s.held, batch), s.heldBytes+len(batch)
+	if s.heldBytes > maxHeldBytes {
+		for _, b := range s.held {
+			s.fingerprints = append(s.fingerprints, sha256.Sum256(b))
+		}
+		s.held = nil
+	}
+	return nil
+}
