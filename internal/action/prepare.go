@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/spoor-audit/spoor/internal/catalog"
 	"github.com/spoor-audit/spoor/internal/credential"
@@ -95,7 +96,7 @@ func authorize(entry *catalog.Entry, secret credential.Credential, found bool) (
 	case (secret.Kind == credential.SSH) != (entry.SSH != nil):
 		return ReasonNoCredential, fmt.Errorf("credential %q is of kind %s, which cannot be used for %s", entry.Credential, secret.Kind, entry.Destination)
 	case !secret.MayGoTo(entry.Host):
-		return ReasonNotAllowed, fmt.Errorf("credential %q is pinned to %v, and may not go to %s", entry.Credential, secret.Hosts, entry.Host)
+		return ReasonNotAllowed, fmt.Errorf("credential %q is pinned to %s, and may not go to %s", entry.Credential, strings.Join(secret.Hosts, " and "), entry.Host)
 	case entry.SSH != nil && len(entry.SSH.HostKeys) == 0:
 		return ReasonNotAllowed, fmt.Errorf("the host_key of %s is a placeholder", entry.Host)
 	}

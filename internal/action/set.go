@@ -4,7 +4,6 @@ package action
 
 import (
 	"maps"
-	"slices"
 
 	"github.com/spoor-audit/spoor/internal/catalog"
 	"github.com/spoor-audit/spoor/internal/credential"
@@ -75,7 +74,7 @@ func (s *Set) Capabilities() []Capability {
 	for _, entry := range s.catalog.Entries() {
 		all = append(all, s.capability(entry))
 	}
-	return slices.Clip(all)
+	return all
 }
 
 func (s *Set) capability(e *catalog.Entry) Capability {
@@ -83,8 +82,16 @@ func (s *Set) capability(e *catalog.Entry) Capability {
 		Name: e.Name, Fingerprint: e.Fingerprint(), Description: e.Description,
 		Credential: e.Credential, Destination: e.Destination, Method: e.Method, Command: e.Command,
 		Writes:  !e.ReadOnly,
-		PerCall: e.PerCall || s.credentials[e.Credential].Approve != credential.PerSession,
+		PerCall: Scope(e, s.credentials[e.Credential]) == credential.PerCall,
 	}
+}
+
+// Scope returns the widest approval that an entry and its credential both allow.
+func Scope(e *catalog.Entry, c credential.Credential) credential.Scope {
+	if e.PerCall || c.Approve != credential.PerSession {
+		return credential.PerCall
+	}
+	return credential.PerSession
 }
 
 // Redact removes every known secret from text that a client supplied.

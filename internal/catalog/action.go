@@ -1,8 +1,6 @@
 package catalog
 
 import (
-	"crypto/sha256"
-	"fmt"
 	"net"
 	"net/http"
 	"net/netip"
@@ -237,7 +235,7 @@ func (t table) trust(entry *Entry) {
 		if spec.CA, err = t.readCA(name); err != nil {
 			t.fail(t.path.with("ca_file"), "name a PEM file, relative to the catalog's folder", "%v", err)
 		}
-		entry.settings["ca_file"] = fmt.Sprintf("%q (SHA-256 %x)", name, sha256.Sum256([]byte(spec.CA)))
+		entry.settings["ca_file"] = caDigest(spec.CA)
 	}
 	if t.flag("redirects", false) {
 		spec.RedirectHosts = []string{entry.Host}

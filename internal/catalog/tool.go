@@ -77,9 +77,13 @@ func diagnoseTool(entries []*Entry) Tool {
 			"It is stopped after %s, and each output is cut at %d bytes.", ToolSSHExec, diagnoseTimeout, diagnoseOutput),
 		InputSchema: Encode(objectSchema(map[string]any{
 			"host_id": hostSchema(entries),
-			"command": map[string]any{"type": "string", "minLength": 1, "maxLength": diagnoseCommand},
+			"command": diagnoseSchema(),
 		}, "host_id", "command")),
 	}
+}
+
+func diagnoseSchema() map[string]any {
+	return map[string]any{"type": "string", "minLength": 1, "maxLength": diagnoseCommand}
 }
 
 func hostSchema(entries []*Entry) map[string]any {

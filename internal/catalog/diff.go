@@ -1,0 +1,99 @@
+package catalog
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+)
+
+// NewRoute starts each line of a [Diff] that sends a credential somewhere new.
+const NewRoute = "! "
+
+// Diff lists how next differs from old, one line for each change. First come
+// the credentials that go to a host they did not go to, or trust it anew.
+func Diff(old, next *Catalog) []string {
+	lines := newRoutes(old, next)
+	all := maps.Clone(old.entries)
+	maps.Copy(all, next.entries)
+	for _, name := range sortedKeys(all) {
+		switch before, after := old.entries[name], next.entries[name]; {
+		case before == nil:
+			lines = append(lines, fmt.Sprintf("+ %s: %s", name, after.summary()))
+			lines = append(lines, after.widenings()...)
+		case after == nil:
+			lines = append(lines, fmt.Sprintf("- %s: %s", name, before.summary()))
+		default:
+			lines = append(lines, changedSettings(before, after)...)
+		}
+	}
+	return lines
+}
+
+func (e *Entry) summary() string {
+	what := e.Method + " " + e.Destination
+	if e.SSH != nil {
+		what = e.Command + " on " + e.Destination
+	}
+	return what + ", with credential " + e.Credential
+}
+
+// widenings are the settings of a new entry that deserve a line of their own.
+func (e *Entry) widenings() []string {
+	var lines []string
+	for _, key := range []string{"private_network", "redirects", "redirect_hosts", "text"} {
+		if value, ok := e.settings[key]; ok && value != "false" {
+			lines = append(lines, fmt.Sprintf("+ %s: %s = %s", e.Name, key, value))
+		}
+	}
+	return lines
+}
+
+func changedSettings(before, after *Entry) []string {
+	var lines []string
+	all := maps.Clone(before.settings)
+	maps.Copy(all, after.settings)
+	for _, key := range sortedKeys(all) {
+		if was, is := before.settings[key], after.settings[key]; was != is {
+			lines = append(lines, fmt.Sprintf("~ %s: %s: %s -> %s", after.Name, key, cmp.Or(was, "(not set)"), cmp.Or(is, "(not set)")))
+		}
+	}
+	return lines
+}
+
+// A route is a credential going to a host, which is known by its CA or its key.
+type route struct{ credential, host, trust string }
+
+func (c *Catalog) routes() map[route][]string {
+	routes := map[route][]string{}
+	for _, e := range c.Entries() {
+		r := route{e.Credential, e.Host, "the system's authorities"}
+		if e.SSH != nil {
+			r.trust = "host key " + strings.Join(e.SSH.Fingerprints(), " or ")
+		} else if e.HTTP.CA != "" {
+			r.trust = "a private CA (" + caDigest(e.HTTP.CA) + ")"
+		}
+		routes[r] = append(routes[r], e.Name)
+	}
+	return routes
+}
+
+func newRoutes(old, next *Catalog) []string {
+	known, visited := old.routes(), map[route]bool{}
+	for r := range known {
+		visited[route{r.credential, r.host, ""}] = true
+	}
+	var lines []string
+	for r, names := range next.routes() {
+		format := "credential %s goes to a new host, %s, trusting %s (%s)"
+		if visited[route{r.credential, r.host, ""}] {
+			format = "credential %s goes to %s, now trusting %s (%s)"
+		}
+		if known[r] == nil {
+			lines = append(lines, NewRoute+fmt.Sprintf(format, r.credential, r.host, r.trust, strings.Join(names, ", ")))
+		}
+	}
+	slices.Sort(lines)
+	return lines
+}

@@ -1,0 +1,110 @@
+package spcmd
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/spoor-audit/spoor/internal/catalog"
+	"github.com/spoor-audit/spoor/internal/cli"
+	"github.com/spoor-audit/spoor/internal/inventory"
+	"github.com/spoor-audit/spoor/internal/safetext"
+	"github.com/spoor-audit/spoor/internal/secret"
+	"github.com/spoor-audit/spoor/internal/vault"
+)
+
+type catalogApplyOptions struct {
+	secret secret.Flags
+	dryRun bool
+}
+
+func newCatalogApplyCommand() *cobra.Command {
+	var opts catalogApplyOptions
+	cmd := &cobra.Command{
+		Use:   "apply FILE",
+		Short: "Replace the catalog in the vault",
+		Long: `Check a catalog file, show what it would change, and then ask for the vault's
+secret and store it. Lines that start with ! send a credential somewhere new.
+
+The changes are worked out from a plain copy of the catalog. If the vault then
+shows that they were not the true ones, nothing is applied.
+
+The broker may be running or stopped. A live session's approval does not cover
+an action that is added or changed.`,
+		Example: "  sp catalog apply catalog.toml\n  sp catalog apply catalog.toml --dry-run",
+		Args:    cobra.ExactArgs(1),
+		RunE:    func(cmd *cobra.Command, args []string) error { return runCatalogApply(cmd, args[0], opts) },
+	}
+	opts.secret.Register(cmd)
+	cmd.Flags().BoolVar(&opts.dryRun, "dry-run", false, "show the changes and stop")
+	return cmd
+}
+
+func runCatalogApply(cmd *cobra.Command, file string, opts catalogApplyOptions) error {
+	source, next, err := loadCatalog(cmd, file)
+	if err != nil {
+		return err
+	}
+	h, err := homeWithVault(cmd)
+	if err != nil {
+		return err
+	}
+	plain, err := inventory.Read(h)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		warnf(cmd, "%v; comparing with an empty catalog", err)
+	}
+	shown, err := catalogChanges(plain.Catalog, next)
+	if err != nil {
+		return err
+	}
+	if writeCatalogChanges(cmd.OutOrStdout(), shown); opts.dryRun {
+		warnRefused(cmd, plain, next, "")
+		return nil
+	}
+	key, err := vault.Ask(h, opts.secret)
+	if err != nil {
+		return err
+	}
+	inv, err := changeInventory(cmd, h, key, func(contents *vault.Contents) error {
+		actual, err := catalogChanges(contents.Catalog, next)
+		if err != nil {
+			return err
+		}
+		if !slices.Equal(actual, shown) {
+			fmt.Fprintln(cmd.ErrOrStderr(), "Against the vault, the changes would be:")
+			writeCatalogChanges(cmd.ErrOrStderr(), actual)
+			return cli.WithHint(fmt.Errorf("nothing was applied: the changes first shown were wrong, because %s differed from the vault", h.Path(inventory.File)),
+				"the copy is repaired; if you did not expect this, find out what edited it; then apply again")
+		}
+		contents.Catalog = source
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	warnRefused(cmd, inv, next, "")
+	fmt.Fprintf(cmd.OutOrStdout(), "applied; %s\n", countEntries(next))
+	return nil
+}
+
+func catalogChanges(current catalog.Source, next *catalog.Catalog) ([]string, error) {
+	old, err := catalog.Compile(current)
+	if err != nil {
+		return nil, fmt.Errorf("the stored catalog cannot be compared: %w", err)
+	}
+	return catalog.Diff(old, next), nil
+}
+
+func writeCatalogChanges(w io.Writer, lines []string) {
+	if len(lines) == 0 {
+		fmt.Fprintln(w, "no action changes")
+	}
+	styles := map[string]cli.Style{catalog.NewRoute: cli.Red, "+ ": cli.Green, "~ ": cli.Yellow, "- ": cli.Dim}
+	for _, line := range lines {
+		fmt.Fprintln(w, cli.PainterFor(w).Paint(styles[line[:2]], safetext.Line(line)))
+	}
+}
