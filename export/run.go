@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"slices"
 	"time"
 
 	"github.com/spoor-audit/spoor/checkpoint"
@@ -92,6 +93,9 @@ func Run(ctx context.Context, opts Options) (*Report, error) {
 		if err := r.check(ctx); err != nil {
 			return nil, err
 		}
+		if !r.Full && slices.ContainsFunc(r.report.Journal.Findings, isFork) {
+			return r.narrowFork(ctx), nil
+		}
 		if r.Signer != nil && r.report.Journal.Valid() {
 			var err error
 			if r.signed, err = r.Signer.Sign(ctx, r.report.Checkpoint); err != nil {
@@ -153,6 +157,19 @@ func (r *run) check(ctx context.Context) error {
 	result.Notes = append(result.Notes, stored.Notes...)
 	r.report.Journal, r.report.Checkpoint = result, treeOf(result).checkpoint(r.Trust)
 	return nil
+}
+
+func isFork(f verify.Finding) bool { return f.Cause == verify.Forked }
+
+// narrowFork checks again with every checkpoint, since the older ones say where
+// the fork began.
+func (r *run) narrowFork(ctx context.Context) *Report {
+	full := &run{Options: r.Options}
+	full.Full = true
+	if err := full.check(ctx); err == nil && !full.report.Journal.Valid() {
+		return full.finish()
+	}
+	return r.finish()
 }
 
 func treeOf(result *verify.Result) tree { return tree{result.Head.Size, result.Root} }

@@ -103,10 +103,10 @@ func (s *store) fetchPage(ctx context.Context, prefix string, at position, keys 
 	return p, err
 }
 
-const (
-	plainListing   = "ListBucketResult"
-	versionListing = "ListVersionsResult"
-)
+const plainListing = "ListBucketResult"
+
+// listingNames are the root elements of listings. Some servers use the last for Amazon's second.
+var listingNames = []string{plainListing, "ListVersionsResult", "ListBucketVersionsResult"}
 
 // A page is an answer to ListObjectVersions or ListObjectsV2.
 type page struct {
@@ -148,7 +148,7 @@ func (e entry) object(storePrefix string) export.Object {
 // parsePage returns a page whose entries are decoded and sorted by key.
 func parsePage(body []byte) (*page, error) {
 	var p page
-	if err := xml.Unmarshal(body, &p); err != nil || p.XMLName.Local != plainListing && p.XMLName.Local != versionListing {
+	if err := xml.Unmarshal(body, &p); err != nil || !slices.Contains(listingNames, p.XMLName.Local) {
 		return nil, errors.New("the answer is not an S3 listing; check the endpoint")
 	}
 	p.Entries = slices.DeleteFunc(p.Entries, func(e entry) bool {

@@ -47,7 +47,7 @@ func (e *exportOutcome) writeText(w io.Writer) {
 		printSafe(w, "first broken sequence: %d", result.FirstBroken())
 		printFindingsAndNotes(w, result.Findings, result.Notes)
 		return
-	case e.options.Full:
+	case e.options.Full && e.storeErrors() == nil:
 		printSafe(w, "verified: sequences 1 to %d, and every stored checkpoint", result.Last)
 	case result.Covered == 0:
 		printSafe(w, "verified: sequences %d to %d, with no stored checkpoint to compare", result.First, result.Last)
