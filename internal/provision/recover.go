@@ -138,6 +138,9 @@ func discardDraft(h home.Home) error {
 	if err := removeFiles(draft, []string{draft.Path(planFile)}); err != nil {
 		return err
 	}
+	for _, aside := range Retired(h) {
+		_ = os.Remove(string(aside)) // only a folder that no log reached is empty
+	}
 	return errors.Join(os.RemoveAll(string(draft)), atomicfile.SyncDir(string(h)))
 }
 
