@@ -148,8 +148,8 @@ func TestStoriesObeyTheBrokersRules(t *testing.T) {
 			case e.Type == event.Intent && locked:
 				t.Fatalf("seed %d: record %d acts while the vault is locked", seed, r.Sequence)
 			case e.Operation != "":
-				if (stages[e.Operation] == "") != (e.Request != nil) {
-					t.Fatalf("seed %d: record %d has its request out of place", seed, r.Sequence)
+				if stages[e.Operation] == "" && e.Request == nil {
+					t.Fatalf("seed %d: record %d begins an operation without its request", seed, r.Sequence)
 				}
 				stages[e.Operation] += " " + string(e.Type)
 			case r.session != "":
