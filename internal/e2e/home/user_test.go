@@ -1,0 +1,186 @@
+// Package home_test runs the commands that make and look after a home.
+package home_test
+
+import (
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"filippo.io/age"
+
+	"github.com/spoor-audit/spoor/internal/home"
+	"github.com/spoor-audit/spoor/internal/testbin"
+	"github.com/spoor-audit/spoor/internal/trustfile"
+)
+
+const deadline = 2 * time.Minute
+
+// A user has a folder, which is $HOME and the working directory, with the
+// identity file "key" in it. Commands have no terminal.
+type user struct {
+	*testing.T
+	dir  string
+	home home.Home
+	env  []string
+}
+
+func newUser(t *testing.T) *user {
+	t.Parallel()
+	u := &user{T: t, dir: t.TempDir()}
+	u.home = home.Home(u.path("spoor"))
+	u.env = []string{"HOME=" + u.dir, "SPOOR_HOME=" + string(u.home)}
+	u.newKey("key")
+	return u
+}
+
+func (u *user) withHome() *user {
+	u.sp(0, "init", "--identity", "key")
+	return u
+}
+
+func (u *user) path(name string) string {
+	if filepath.IsAbs(name) {
+		return name
+	}
+	return filepath.Join(u.dir, name)
+}
+
+func (u *user) check(err error) {
+	u.Helper()
+	if err != nil {
+		u.Fatal(err)
+	}
+}
+
+func (u *user) write(name, content string) {
+	u.Helper()
+	u.check(os.MkdirAll(filepath.Dir(u.path(name)), 0o700))
+	u.check(os.WriteFile(u.path(name), []byte(content), 0o600))
+}
+
+func (u *user) read(name string) string {
+	u.Helper()
+	content, err := os.ReadFile(u.path(name))
+	u.check(err)
+	return string(content)
+}
+
+func (u *user) has(name string) bool {
+	_, err := os.Lstat(u.path(name))
+	return err == nil
+}
+
+func (u *user) newKey(name string) (recipient string) {
+	key, err := age.GenerateX25519Identity()
+	u.check(err)
+	u.write(name, key.String()+"\n")
+	return key.Recipient().String()
+}
+
+func (u *user) command(args ...string) *exec.Cmd {
+	cmd := exec.Command(testbin.Build(u, "cmd/sp"), args...)
+	cmd.Dir, cmd.Env, cmd.SysProcAttr = u.dir, u.env, &syscall.SysProcAttr{Setsid: true}
+	return cmd
+}
+
+type output struct {
+	t *testing.T
+	testbin.Output
+}
+
+func (u *user) sp(code int, args ...string) output {
+	u.Helper()
+	out := testbin.Run(u, u.command(args...))
+	if out.Code != code {
+		u.Fatalf("sp %q exited %d, want %d\n%s%s", args, out.Code, code, out.Stdout, out.Stderr)
+	}
+	return output{u.T, out}
+}
+
+func (o output) says(texts ...string) output {
+	o.t.Helper()
+	for _, text := range texts {
+		if !strings.Contains(o.Stdout+o.Stderr, text) {
+			o.t.Errorf("no %q in:\n%s%s", text, o.Stdout, o.Stderr)
+		}
+	}
+	return o
+}
+
+func (u *user) waitFor(what string, done func() bool) {
+	u.Helper()
+	for start := time.Now(); !done(); time.Sleep(100 * time.Microsecond) {
+		if time.Since(start) > deadline {
+			u.Fatalf("timed out waiting for %s", what)
+		}
+	}
+}
+
+func (u *user) serve() (stop func()) {
+	cmd := u.command("serve")
+	u.check(cmd.Start())
+	stop = func() {
+		_ = cmd.Process.Signal(syscall.SIGTERM) // it may have been stopped already
+		_ = cmd.Wait()
+	}
+	u.Cleanup(stop)
+	u.waitFor("the broker", func() bool {
+		return strings.Contains(testbin.Run(u, u.command("status", "--json")).Stdout, `"running":true`)
+	})
+	return stop
+}
+
+// killWhen runs a command and kills it once a condition holds, unless it ends first.
+func (u *user) killWhen(condition func() bool, args ...string) {
+	cmd, ended := u.command(args...), make(chan error, 1)
+	u.check(cmd.Start())
+	go func() { ended <- cmd.Wait() }()
+	u.waitFor("the moment to kill", func() bool { return len(ended) > 0 || condition() })
+	_ = cmd.Process.Kill() // it may have ended
+	<-ended
+}
+
+func (u *user) origin(trustFile string) string {
+	u.Helper()
+	trust, err := trustfile.Read(u.path(trustFile))
+	u.check(err)
+	return trust.Origin
+}
+
+// events returns every event of the home's log, as JSON.
+func (u *user) events(flags ...string) output {
+	u.Helper()
+	return u.sp(0, append([]string{"audit", "timeline", "--json"}, flags...)...)
+}
+
+// snapshot maps each file under dir to its mode, time and content.
+func (u *user) snapshot(dir string) map[string]string {
+	files, root := map[string]string{}, os.DirFS(u.path(dir))
+	u.check(fs.WalkDir(root, ".", func(name string, entry fs.DirEntry, err error) error {
+		if err != nil || entry.IsDir() {
+			return err
+		}
+		info, err := entry.Info()
+		if err != nil {
+			return err
+		}
+		content, _ := fs.ReadFile(root, name) // a socket has none
+		files[name] = fmt.Sprint(info.Mode(), info.ModTime(), content)
+		return nil
+	}))
+	return files
+}
+
+func (u *user) unchanged(dir string, before map[string]string) {
+	u.Helper()
+	if len(before) == 0 || !maps.Equal(before, u.snapshot(dir)) {
+		u.Errorf("%s changed", dir)
+	}
+}
