@@ -79,7 +79,7 @@ func cardLines(card wire.Card, withheld map[string]bool, width int, paint cli.Pa
 	if card.Scope == event.ScopeSession {
 		question = "Approve this process for this run?"
 	}
-	s.heading(cli.Bold, fmt.Sprintf("%s  (card %s)", question, card.ID))
+	s.heading(cli.Bold, fmt.Sprintf("%s (card %s)", question, card.ID))
 	request := cmp.Or(card.Request, &event.Request{})
 	if request.Repeats != "" {
 		s.heading(cli.Red, fmt.Sprintf("WARNING: this repeats operation %s, which is indeterminate: it may already have run. A yes may do it twice.", request.Repeats))
@@ -175,7 +175,11 @@ func (s *sheet) granted(card wire.Card, withheld map[string]bool) {
 				use = "each call asks again"
 			}
 			s.field("action", fmt.Sprintf("%s (credential %s; %s)", grant.Capability, grant.Credential, use))
-			s.field("", strings.TrimSpace(grant.Method+" "+grant.Destination+" "+grant.Command))
+			if grant.Command != "" {
+				s.field("", grant.Destination+" runs: "+grant.Command)
+			} else {
+				s.field("", grant.Method+" "+grant.Destination)
+			}
 		}
 		s.field("withheld", strings.Join(slices.Sorted(maps.Keys(withheld)), ", "))
 		lasts := "until this process exits, is revoked or the vault locks"

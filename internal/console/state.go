@@ -45,6 +45,7 @@ type state struct {
 	onScreen   string
 	pageLines  int
 	quietSince time.Time
+	lastStray  time.Time
 }
 
 type review struct {
@@ -103,6 +104,12 @@ func (s *state) disturb(at time.Time) {
 	}
 }
 
+// stray notes a key that means nothing: someone may be typing into the wrong window.
+func (s *state) stray(at time.Time) {
+	s.lastStray = at
+	s.disturb(at)
+}
+
 // press handles a key, and returns the order that it gives, if any.
 func (s *state) press(key keyPress) *order {
 	s.message = ""
@@ -120,9 +127,10 @@ func (s *state) press(key keyPress) *order {
 	case "l":
 		return &order{verb: lock}
 	case "u":
-		if s.snapshot.Status.Locked {
+		if s.snapshot.Status.Locked && key.at.Sub(s.lastStray) >= quietTime {
 			return &order{verb: unlock}
 		}
+		s.stray(key.at)
 	case "q":
 		return &order{verb: quit}
 	case "o":
@@ -131,7 +139,7 @@ func (s *state) press(key keyPress) *order {
 		s.openSessions()
 	default:
 		if !s.move(key.name) {
-			s.disturb(key.at) // someone may be typing into the wrong window
+			s.stray(key.at)
 		}
 	}
 	return nil
@@ -139,7 +147,7 @@ func (s *state) press(key keyPress) *order {
 
 func (s *state) move(key string) (known bool) {
 	lines := map[string]int{keyUp: -1, keyDown: 1, keyPageUp: -s.pageLines, keyPageDown: s.pageLines, " ": s.pageLines}
-	if step, ok := lines[key]; ok {
+	if step, ok := lines[key]; ok && s.onScreen != "" {
 		s.current.top = max(s.current.top+step, 0)
 		return true
 	}

@@ -30,13 +30,14 @@ type stream struct {
 	onEnd  func()
 	ended  atomic.Bool
 
-	mu  sync.Mutex
-	out io.Writer
-	due atomic.Int64 // requests not yet answered
+	mu      sync.Mutex
+	out     io.Writer
+	batches batches
+	due     atomic.Int64 // requests not yet answered
 }
 
 func newStream(in io.Reader, out io.Writer, onEnd func()) *stream {
-	return &stream{in: bufio.NewReaderSize(in, 64<<10), out: out, onEnd: onEnd}
+	return &stream{in: bufio.NewReaderSize(in, 64<<10), out: out, batches: batches{}, onEnd: onEnd}
 }
 
 // Read yields only lines that the SDK can decode, and answers the others.
@@ -76,13 +77,14 @@ func (s *stream) admit(line []byte) error {
 	if !json.Valid(line) {
 		return s.refuse(jsonrpc.CodeParseError, "the line is not JSON")
 	}
-	var messages []json.RawMessage
-	if line[0] != '[' {
-		messages = append(messages, line)
-	} else if json.Unmarshal(line, &messages) != nil || len(messages) == 0 {
-		return s.refuse(jsonrpc.CodeInvalidRequest, "the batch is empty")
+	messages, isBatch := []json.RawMessage{line}, line[0] == '['
+	if isBatch {
+		if messages = nil; json.Unmarshal(line, &messages) != nil || len(messages) == 0 {
+			return s.refuse(jsonrpc.CodeInvalidRequest, "the batch is empty")
+		}
 	}
-	answered := false
+	calls := map[jsonrpc.ID]bool{}
+	var lines []byte
 	for _, raw := range messages {
 		message, err := jsonrpc.DecodeMessage(raw)
 		if err != nil {
@@ -90,13 +92,20 @@ func (s *stream) admit(line []byte) error {
 		}
 		// A subscription is answered only when it ends.
 		if request, ok := message.(*jsonrpc.Request); ok && request.IsCall() && request.Method != "subscriptions/listen" {
-			answered = true
+			if calls[request.ID] {
+				return s.refuse(jsonrpc.CodeInvalidRequest, "the batch uses an id twice")
+			}
+			calls[request.ID] = true
 		}
+		lines = append(append(lines, raw...), '\n')
 	}
-	if answered {
-		s.due.Add(1)
+	if isBatch {
+		s.mu.Lock()
+		s.batches.open(calls)
+		s.mu.Unlock()
 	}
-	s.unread = append(line, '\n')
+	s.due.Add(int64(len(calls)))
+	s.unread = lines
 	return nil
 }
 
@@ -119,11 +128,17 @@ func (s *stream) end(err error) {
 func (s *stream) Write(message []byte) (int, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	n, err := s.out.Write(message)
-	if bytes.HasPrefix(message, []byte(`{"jsonrpc":"2.0","id":`)) || bytes.HasPrefix(message, []byte("[")) {
-		s.due.Add(-1)
+	line := message
+	if bytes.HasPrefix(message, []byte(`{"jsonrpc":"2.0","id":`)) {
+		defer s.due.Add(-1)
+		if line = s.batches.gather(message); line == nil {
+			return len(message), nil
+		}
 	}
-	return n, err
+	if _, err := s.out.Write(line); err != nil {
+		return 0, err
+	}
+	return len(message), nil
 }
 
 // Close leaves stdio open for the process to close.
