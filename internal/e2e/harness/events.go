@@ -1,8 +1,11 @@
 package harness
 
 import (
+	"cmp"
 	"os"
 	"slices"
+
+	"filippo.io/age"
 
 	"github.com/spoor-audit/spoor/internal/event"
 	"github.com/spoor-audit/spoor/internal/home"
@@ -28,24 +31,40 @@ func (w *World) Events() (events Events) {
 	return events
 }
 
+// EventsFor returns the events that someone with this identity can read.
+func (w *World) EventsFor(identity age.Identity) (events Events) {
+	w.t.Helper()
+	w.decode(event.NewDecoder(identity), func(e Event) { events = append(events, e) })
+	return events
+}
+
 // Visit is [World.Events] for a journal too long to hold.
 func (w *World) Visit(visit func(Event)) {
 	w.t.Helper()
-	h := home.Home(w.Home)
-	identities, err := secret.AuditIdentities(h, secret.Flags{IdentityFile: w.Identity})
+	identities, err := secret.AuditIdentities(home.Home(w.Home), secret.Flags{IdentityFile: w.Identity})
 	check(w.t, err)
-	decoder := event.NewDecoder(identities...)
+	if unread := w.decode(event.NewDecoder(identities...), visit); unread != nil {
+		w.t.Fatal(unread)
+	}
+}
+
+// decode returns why the last record that it passed over could not be read.
+func (w *World) decode(decoder *event.Decoder, visit func(Event)) (unread error) {
+	w.t.Helper()
+	h := home.Home(w.Home)
 	result, err := verify.Journal(w.t.Context(), os.DirFS(h.Journal()), verify.Options{Visit: func(entry *verify.Entry) error {
 		e, key, err := decoder.Decode(entry.Record)
 		if e != nil {
 			visit(Event{*e, entry.Record.Sequence(), key.Session})
 		}
-		return err
+		unread = cmp.Or(err, unread)
+		return nil
 	}})
 	check(w.t, err)
 	if !result.Valid() {
 		w.t.Fatalf("the journal is broken: %+v", result.Findings)
 	}
+	return unread
 }
 
 // Await waits for an event of a session, or of the broker if that is empty,

@@ -41,6 +41,8 @@ type World struct {
 	Identity string
 	// Secret is the flags that give the vault's secret: at first, Identity.
 	Secret []string
+	// Env is added to the environment of later commands.
+	Env []string
 	// Service is set by Provision.
 	Service *Service
 
@@ -133,6 +135,7 @@ func (w *World) Command(program string, args ...string) *exec.Cmd {
 	cmd := exec.Command(program, args...)
 	cmd.Dir = w.Dir
 	cmd.Env = []string{"HOME=" + w.Dir, "SPOOR_HOME=" + w.Home, "PATH=" + filepath.Join(w.Dir, "bin") + ":/usr/bin:/bin"}
+	cmd.Env = append(cmd.Env, w.Env...)
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	if os.Geteuid() == 0 {
 		cmd.SysProcAttr.Credential = &syscall.Credential{Uid: nobody, Gid: nobody}
