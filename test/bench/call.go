@@ -1,0 +1,124 @@
+package main
+
+import (
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"flag"
+	"fmt"
+	"io"
+	"log"
+	"net/http"
+	"os"
+	"path/filepath"
+	"testing"
+	"time"
+
+	"github.com/spoor-audit/spoor/internal/e2e/harness"
+	"github.com/spoor-audit/spoor/internal/event"
+)
+
+const calls = 500
+
+// call compares an MCP tool call with the same request made directly. The
+// broker opens a connection for each request, so the direct client does too.
+func (b *bench) call() ([]row, error) {
+	// The harness needs a testing.TB, and this is the one way to get one here.
+	testing.Init()
+	if err := flag.Set("test.benchtime", fmt.Sprintf("%dx", calls)); err != nil {
+		return nil, err
+	}
+	var medians []time.Duration
+	result := testing.Benchmark(func(t *testing.B) { medians = measureCalls(t) })
+	if result.N != calls {
+		return nil, errors.New("the calls could not be made")
+	}
+	brokered, direct, fsyncs := medians[0], medians[1], medians[2]
+	return []row{{
+		what:     "time that shim and broker add to a call, beyond its two fsyncs",
+		measured: fmt.Sprintf("%s through Spoor, %s directly, %s of fsyncs", duration(brokered), duration(direct), duration(fsyncs)),
+		value:    1000 * (brokered - direct - fsyncs).Seconds(), format: "%.2f ms", atMost: 1,
+	}}, nil
+}
+
+// measureCalls takes the three kinds of step in turn, so that all meet the same machine.
+func measureCalls(t *testing.B) (medians []time.Duration) {
+	tb := loud{t}
+	w := harness.New(tb)
+	w.Serve()
+	w.Unlock()
+	agent := w.ApprovedAgent()
+	client := directClient(w.Service.CA)
+	probe, err := os.OpenFile(filepath.Join(w.Dir, "probe"), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
+	if err != nil {
+		tb.Fatal(err)
+	}
+	defer probe.Close()
+
+	steps := []func() error{
+		func() error {
+			response, err := agent.Try(t.Context(), "status", harness.Args{"service": "worker"})
+			if err == nil && (response.State != event.StateCompleted || response.Reason != "") {
+				err = fmt.Errorf("a call ended as %+v", response)
+			}
+			return err
+		},
+		func() error { return get(client, w.Service.URL+"/status/worker") },
+		func() error { return errors.Join(appendDurably(probe), appendDurably(probe)) },
+	}
+	samples := make([][]time.Duration, len(steps))
+	for t.Loop() {
+		for i, step := range steps {
+			started := time.Now()
+			if err := step(); err != nil {
+				tb.Fatal(err)
+			}
+			samples[i] = append(samples[i], time.Since(started))
+		}
+	}
+	for _, s := range samples {
+		medians = append(medians, median(s))
+	}
+	return medians
+}
+
+func directClient(ca string) *http.Client {
+	roots := x509.NewCertPool()
+	roots.AppendCertsFromPEM([]byte(ca))
+	return &http.Client{Transport: &http.Transport{DisableKeepAlives: true, TLSClientConfig: &tls.Config{RootCAs: roots}}}
+}
+
+func get(client *http.Client, url string) error {
+	request, err := http.NewRequest(http.MethodGet, url, nil)
+	if err != nil {
+		return err
+	}
+	request.Header.Set("Authorization", "Bearer "+harness.Token)
+	response, err := client.Do(request)
+	if err != nil {
+		return err
+	}
+	defer response.Body.Close()
+	if _, err = io.Copy(io.Discard, response.Body); err == nil && response.StatusCode != http.StatusOK {
+		err = errors.New(response.Status)
+	}
+	return err
+}
+
+// appendDurably is what committing one record must cost.
+func appendDurably(f *os.File) error {
+	_, err := f.Write(make([]byte, 200))
+	return errors.Join(err, f.Sync())
+}
+
+// loud prints why it fails, which testing.Benchmark would discard.
+type loud struct{ testing.TB }
+
+func (t loud) Fatal(args ...any) { t.Fatalf("%s", fmt.Sprint(args...)) }
+
+func (t loud) Fatalf(format string, args ...any) {
+	log.Printf(format, args...)
+	t.FailNow()
+}
+
+func (t loud) Logf(format string, args ...any) { log.Printf(format, args...) }

@@ -1,0 +1,121 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"syscall"
+
+	"github.com/spoor-audit/spoor/chain"
+	"github.com/spoor-audit/spoor/internal/home"
+	"github.com/spoor-audit/spoor/verify"
+)
+
+const verifyMiB = 64
+
+func (b *bench) verifyCommand(dir string) []string {
+	return []string{b.audit, "verify", dir, "--trust", home.Home(dir).Trust()}
+}
+
+// verify measures sp-audit on an intact journal.
+func (b *bench) verify(dir string) (sample, error) {
+	head, err := chain.ReadHead(journalOf(dir))
+	if err != nil {
+		return sample{}, err
+	}
+	return b.measure(job{command: b.verifyCommand(dir), says: []string{
+		fmt.Sprintf("records: %d\n", head.Size), "chain: valid\n", fmt.Sprintf("seals: valid through sequence %d\n", head.Size),
+	}})
+}
+
+// againstPeer compares verify with a peer's verifier.
+func (b *bench) againstPeer(name string, peer job, target float64) ([]row, error) {
+	ours, err := b.verifyBusy()
+	if err != nil {
+		return nil, err
+	}
+	theirs, err := b.measure(peer)
+	if err != nil {
+		return nil, err
+	}
+	return []row{faster("verify's speed, against "+name, ours, theirs, target)}, nil
+}
+
+func (b *bench) scale() ([]row, error) {
+	base, err := b.verifyBusy()
+	if err != nil {
+		return nil, err
+	}
+	big, err := b.verify(b.path(large))
+	if err != nil {
+		return nil, err
+	}
+	many := count(largeFactor * b.records)
+	return []row{
+		memory("verify's memory", base, verifyMiB),
+		memory("verify's memory at "+many+" records", big, verifyMiB),
+		longer("verify's time at "+many+" records, against "+count(b.records), big, base, largeFactor+1),
+	}, nil
+}
+
+func (b *bench) startup() ([]row, error) {
+	version, err := b.measure(job{command: []string{b.audit, "--version"}, says: []string{"format"}})
+	if err != nil {
+		return nil, err
+	}
+	short, err := b.verify(b.path(small))
+	if err != nil {
+		return nil, err
+	}
+	return []row{longer(fmt.Sprintf("verify's time at %d records, against `sp-audit --version`", smallRecords), short, version, 5)}, nil
+}
+
+func (b *bench) damage() (rows []row, err error) {
+	clean, err := b.verifyBusy()
+	if err != nil {
+		return nil, err
+	}
+	for _, c := range []struct {
+		what    string
+		records int
+	}{{"one changed record", 1}, {"500 changed records, spread evenly", 500}} {
+		dir, first, err := b.damagedCopy(c.records)
+		if err != nil {
+			return rows, err
+		}
+		damaged, err := b.measure(job{command: b.verifyCommand(dir), code: 1, says: []string{
+			"chain: broken\n", fmt.Sprintf("first broken sequence: %d\n", first), "cause: modified\n",
+		}})
+		if err = errors.Join(err, os.RemoveAll(dir)); err != nil {
+			return rows, err
+		}
+		rows = append(rows, longer("verify's time with "+c.what+", against none", damaged, clean, 2))
+	}
+	return rows, nil
+}
+
+// damagedCopy changes a byte in so many events, and returns the first one's sequence.
+func (b *bench) damagedCopy(records int) (dir string, first uint64, err error) {
+	if dir, err = b.clone(busy, true); err != nil {
+		return "", 0, err
+	}
+	step := uint64(b.records / (records + 1))
+	next := step
+	_, err = walk(b.path(busy), func(e *verify.Entry) error {
+		if records == 0 || e.Record.Sequence() < next || !e.Record.Kind().IsEvent() {
+			return nil
+		}
+		if records, next = records-1, next+step; first == 0 {
+			first = e.Record.Sequence()
+		}
+		f, err := os.OpenFile(filepath.Join(home.Home(dir).Journal(), e.Segment.Path()), os.O_WRONLY, 0)
+		if err != nil {
+			return err
+		}
+		_, err = f.WriteAt([]byte{^e.Record.Payload()[0]}, e.Offset+chain.HeaderBytes)
+		return errors.Join(err, f.Close())
+	})
+	syscall.Sync()
+	return dir, first, err
+}
