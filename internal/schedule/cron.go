@@ -50,7 +50,7 @@ func cronTimes(every time.Duration) (string, error) {
 	case every%time.Hour == 0 && MaxEvery%every == 0:
 		return fmt.Sprintf("0 */%d * * *", every/time.Hour), nil
 	}
-	return "", fmt.Errorf("cron cannot run a job every %s; choose minutes that divide an hour, or hours that divide a day", every)
+	return "", errors.New("cron cannot keep this interval; choose minutes that divide an hour, such as 5m, or hours that divide a day")
 }
 
 // cronWord quotes for cron and then for the shell. A bare % would end the
@@ -64,7 +64,7 @@ func cronWord(word string) string {
 
 // isPlain reports whether a word needs no quotes, for a shell or for systemd.
 func isPlain(word string) bool {
-	return word != "" && strings.Trim(word, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-./:=,+") == ""
+	return word != "" && strings.Trim(word, alphanumerics+"_-./:=,+") == ""
 }
 
 func (c cron) Install(ctx context.Context, j Job) (string, error) {

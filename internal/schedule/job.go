@@ -10,7 +10,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -28,7 +27,7 @@ const (
 // BarePath is the least $PATH that any of the schedulers gives a job.
 const BarePath = "/usr/bin:/bin"
 
-var validName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$`)
+const alphanumerics = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789"
 
 // A Job is a command to run again and again. All of it is written down in the
 // clear, so it must hold no secret.
@@ -41,7 +40,7 @@ type Job struct {
 
 // CheckName accepts what can name a job in every scheduler.
 func CheckName(name string) error {
-	if !validName.MatchString(name) {
+	if name == "" || len(name) > 64 || strings.Trim(name, alphanumerics+"_.-") != "" || !strings.Contains(alphanumerics, name[:1]) {
 		return fmt.Errorf("the name %q must be 1 to 64 letters, digits, dots, dashes and underscores, and begin with a letter or digit", name)
 	}
 	return nil
@@ -52,7 +51,7 @@ func (j Job) check() error {
 		return err
 	}
 	if j.Every < MinEvery || j.Every > MaxEvery || j.Every%time.Second != 0 {
-		return errors.New("the interval must be whole seconds, from 10s to 24h")
+		return errors.New("the interval must be whole seconds from 10s to 24h, since the job does a full run once a day")
 	}
 	if len(j.Command) == 0 || !filepath.IsAbs(j.Command[0]) {
 		return errors.New("a job's program needs an absolute path")

@@ -80,7 +80,7 @@ func (f Flags) Open(ctx context.Context, origin string) (*checkpoint.Signer, err
 	}
 	data, err := textfile.Read(f.Ref, maxKeyBytes)
 	if err != nil {
-		return nil, cli.WithHint(fmt.Errorf("reading the checkpoint key: %w", err), "name the key with --key, or make a new one with 'sp audit key rotate'")
+		return nil, cli.WithHint(fmt.Errorf("reading the checkpoint key: %w", err), "check the path; if the home's own key is lost, 'sp audit key rotate' makes a new one")
 	}
 	var signer *checkpoint.Signer
 	switch {
