@@ -9,6 +9,7 @@ import (
 	"crypto"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/sigstore/sigstore/pkg/cryptoutils"
 	"github.com/sigstore/sigstore/pkg/signature"
@@ -17,6 +18,9 @@ import (
 
 	"github.com/spoor-audit/spoor/checkpoint"
 )
+
+// callTimeout keeps a KMS that never answers from stalling an unattended job.
+const callTimeout = time.Minute
 
 // ParseKey reads a PEM private key, such as the one that "cosign
 // generate-key-pair" writes. It calls password only if the key is encrypted.
@@ -52,23 +56,31 @@ func KMS(ctx context.Context, origin, ref string) (*checkpoint.Signer, error) {
 }
 
 // NewSigner adapts a signer with an Ed25519 key, or with an ECDSA key and SHA-256.
+// Each call to it is given a minute at most.
 func NewSigner(ctx context.Context, origin string, signer signature.Signer) (*checkpoint.Signer, error) {
-	public, err := guarded(func() (crypto.PublicKey, error) { return signer.PublicKey(options.WithContext(ctx)) })
+	public, err := guarded(ctx, func(limit options.RequestContext) (crypto.PublicKey, error) { return signer.PublicKey(limit) })
 	if err != nil {
 		return nil, fmt.Errorf("getting the public key: %w", err)
 	}
 	return checkpoint.NewSigner(origin, public, func(ctx context.Context, message []byte) ([]byte, error) {
-		return guarded(func() ([]byte, error) { return signer.SignMessage(bytes.NewReader(message), options.WithContext(ctx)) })
+		return guarded(ctx, func(limit options.RequestContext) ([]byte, error) {
+			return signer.SignMessage(bytes.NewReader(message), limit)
+		})
 	})
 }
 
 // guarded survives sigstore's plugin client, which follows a nil pointer when a
 // plugin answers with neither a result nor an error.
-func guarded[T any](call func() (T, error)) (result T, err error) {
+func guarded[T any](ctx context.Context, call func(options.RequestContext) (T, error)) (result T, err error) {
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
 	defer func() {
 		if recover() != nil {
 			err = errors.New("the signer gave neither a result nor an error")
 		}
 	}()
-	return call()
+	if result, err = call(options.WithContext(ctx)); err != nil && ctx.Err() != nil {
+		err = fmt.Errorf("the signer did not answer: %w", context.Cause(ctx))
+	}
+	return result, err
 }

@@ -104,7 +104,7 @@ func TestKMSFailures(t *testing.T) {
 	for behaviour, test := range map[string]struct {
 		limit time.Duration
 		want  string
-	}{"mute": {time.Minute, "neither a result nor an error"}, "hang": {50 * time.Millisecond, "signing: "}} {
+	}{"mute": {time.Minute, "neither a result nor an error"}, "hang": {50 * time.Millisecond, "did not answer"}} {
 		signer, err := kmsKey(t, behaviour, private)
 		if err != nil {
 			t.Fatal(err)

@@ -9,7 +9,6 @@ import (
 	"os"
 	"os/exec"
 	"regexp"
-	"time"
 
 	"github.com/spf13/pflag"
 	"golang.org/x/term"
@@ -20,10 +19,7 @@ import (
 	"github.com/spoor-audit/spoor/internal/textfile"
 )
 
-const (
-	maxKeyBytes = 64 << 10
-	kmsTimeout  = time.Minute
-)
+const maxKeyBytes = 64 << 10
 
 var kmsReference = regexp.MustCompile(`^([A-Za-z0-9][A-Za-z0-9_.+-]*)://`)
 
@@ -101,8 +97,6 @@ func (f Flags) Open(ctx context.Context, origin string) (*checkpoint.Signer, err
 }
 
 func openKMS(ctx context.Context, origin, ref, plugin string) (*checkpoint.Signer, error) {
-	ctx, cancel := context.WithTimeout(ctx, kmsTimeout)
-	defer cancel()
 	signer, err := sigstore.KMS(ctx, origin, ref)
 	if errors.Is(err, exec.ErrNotFound) {
 		return nil, cli.WithHint(fmt.Errorf("the KMS plugin %s is not in $PATH", plugin), "install it; Spoor reaches every KMS through a sigstore plugin")
