@@ -55,7 +55,8 @@ func (r *rebuilder) rebuild(ctx context.Context, t tree, sizes []uint64) (histor
 		if err = r.download(ctx, string(text)); err == nil {
 			history, err = r.verify(ctx, t, sizes)
 		}
-		if !errors.Is(err, errBadMirror) {
+		// A planted manifest can claim a newer format as easily as anything else.
+		if !errors.Is(err, errBadMirror) && !errors.As(err, new(*chain.VersionError)) {
 			break
 		}
 	}

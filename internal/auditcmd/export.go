@@ -15,6 +15,7 @@ import (
 	"github.com/spoor-audit/spoor/chain"
 	"github.com/spoor-audit/spoor/export"
 	"github.com/spoor-audit/spoor/internal/cli"
+	"github.com/spoor-audit/spoor/internal/evidence"
 	"github.com/spoor-audit/spoor/internal/home"
 	"github.com/spoor-audit/spoor/internal/metrics"
 	"github.com/spoor-audit/spoor/internal/signingkey"
@@ -132,19 +133,19 @@ func exportSource(cmd *cobra.Command, args []string) (h home.Home, journal strin
 	} else if args[0] == "" {
 		return "", "", cli.Usagef("PATH is empty")
 	}
-	if h, err = home.Find(args[0]); err != nil {
-		return "", "", err
+	source, err := evidence.Locate(args[0])
+	if err != nil || source.Home != "" {
+		return source.Home, source.Path, err
+	} else if source.Bundle {
+		return "", "", cli.Usagef("%s is a file; export takes a home or a journal folder", args[0])
 	}
-	has := func(path string) bool { _, err := os.Lstat(path); return err == nil }
-	if has(h.Journal()) || has(h.Trust()) || !slices.ContainsFunc([]string{h.Path(chain.HeadPath), h.Path(chain.Sessions.String())}, has) {
-		return h, h.Journal(), nil
+	if h, err = home.Find(filepath.Join(source.Path, "..")); err == nil && filepath.Base(source.Path) == chain.JournalPath {
+		if _, err := os.Stat(h.Trust()); err == nil {
+			return h, source.Path, nil
+		}
 	}
-	if parent := home.Home(filepath.Dir(string(h))); has(parent.Trust()) {
-		return parent, string(h), nil
-	}
-	journal = string(h)
 	h, err = cli.Home(cmd)
-	return h, journal, err
+	return h, source.Path, err
 }
 
 func (e *exportOutcome) exitCode(err error) int {
@@ -187,7 +188,7 @@ func adviceFor(cause verify.Cause) string {
 	case verify.RolledBack, verify.Forked:
 		return "if you restored a backup, run 'sp recover --reason TEXT' and export works again; if not, keep a copy of the home, and get the erased records with 'sp audit restore'"
 	case verify.BadCheckpoint:
-		return `find out who wrote that object; to go on, add its name to "acknowledged" in the trust file`
+		return "find out who wrote that object; to go on, run 'sp audit acknowledge' with its name"
 	case verify.Foreign:
 		return "check that the trust file is this journal's; if it is, the log was replaced"
 	}

@@ -1,0 +1,84 @@
+package export
+
+import (
+	"crypto/sha256"
+	"encoding/base64"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/spoor-audit/spoor/chain"
+)
+
+// Stores keep these names for ever, so they must never change.
+func TestNamesAreFrozen(t *testing.T) {
+	var root chain.Digest
+	root[0], root[31] = 0xab, 0xcd
+	hash := "ab" + strings.Repeat("0", 60) + "cd"
+	p := piece{segment: chain.SegmentID{Journal: chain.Actions, First: 7}, offset: 33, length: 5, hash: root}
+	for got, want := range map[string]string{
+		logDir("example.com/Laptop"):                                 "example.com_laptop-b898d0f31dea6a5b",
+		shelf{dir: "log"}.checkpointName(tree{184, root}):            "log/checkpoints/ffffffffffffff47-00000000000000000184-" + hash + ".v1",
+		heartbeatName(time.Date(2026, 3, 1, 10, 59, 0, 0, time.UTC)): "ffffffff965bf1df-20260301T10Z.v1",
+		p.blob().id:                         "00000000000000000007-actions-0000000033-" + hash,
+		inventory{root, []piece{p}}.lines(): "list " + hash + "\npiece 7 actions 33 5 " + hash + "\n",
+	} {
+		if got != want {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+}
+
+func FuzzLogDir(f *testing.F) {
+	for _, origin := range []string{"..", "../../x", `a\b:c`, strings.Repeat("A", 255)} {
+		f.Add(origin)
+	}
+	f.Fuzz(func(t *testing.T, origin string) {
+		if dir := logDir(origin); chain.CheckOriginName(origin) == nil && (!logDirPattern.MatchString(dir) || len(dir) > 120 || dir == logDir(origin+"x")) {
+			t.Errorf("%q gives %q", origin, dir)
+		}
+	})
+}
+
+func FuzzParseStem(f *testing.F) {
+	f.Add(tree{184, sha256.Sum256(nil)}.stem() + versionSuffix)
+	f.Add(tree{}.stem())
+	f.Fuzz(func(t *testing.T, name string) {
+		if parsed, ok := parseStem(name); ok && (parsed.size == 0 || !strings.Contains(name, parsed.stem())) {
+			t.Errorf("%q gives %+v", name, parsed)
+		}
+	})
+}
+
+func FuzzParseManifest(f *testing.F) {
+	head := chain.Head{Size: 1, Pair: chain.Pair{First: 1, Lengths: [2]int64{100, 100}}}
+	start := manifestTitle + "\norigin o\nhead " + base64.StdEncoding.EncodeToString(head.Encode()) + "\n"
+	hash := strings.Repeat("1", 64)
+	for _, lines := range []string{"list " + hash + "\npiece 1 actions 0 100 " + hash, "piece 1 ../x 0 1 " + hash, "piece 1 actions 9223372036854775807 1 " + hash} {
+		f.Add(start + lines + "\n")
+	}
+	f.Fuzz(func(t *testing.T, text string) {
+		m, err := parseManifest(text)
+		if err != nil {
+			return
+		}
+		_, list := m.asList()
+		if v, err := parseList(list); err != nil || v.lines() != m.lines() {
+			t.Errorf("as a list: %v", err)
+		}
+		for _, p := range m.pieces {
+			if p.offset < 0 || p.end() <= p.offset || p.end() > chain.MaxSegmentBytes {
+				t.Errorf("accepted %+v", p)
+			}
+		}
+	})
+}
+
+func FuzzParseHeartbeat(f *testing.F) {
+	f.Add(heartbeat{"example.com/a", time.Unix(1e9, 0), "example.com/b"}.text())
+	f.Fuzz(func(t *testing.T, text string) {
+		if h, err := parseHeartbeat(text); err == nil && h.text() != text {
+			t.Errorf("%q has a second spelling", text)
+		}
+	})
+}
