@@ -73,6 +73,11 @@ func (w *walker) skipGap(through uint64) {
 		w.reportLoss(s)
 		s.loss = &loss
 	}
+	for _, other := range w.segments {
+		if j := &other.active.junk; j.length >= chain.MinRecordBytes && j.suspected.From == 0 {
+			j.suspected = Range{w.next, through}
+		}
+	}
 	s.blamed, st.junk.blamed, w.next = true, true, through+1
 
 	// If only its header was hit, the lost record still ends in its digest.
@@ -94,6 +99,8 @@ func (w *walker) blame() (*segment, *stretch) {
 		for _, st := range s.stretches {
 			score := 0
 			switch hasJunk := st.junk.length > 0 && st.before < w.next; {
+			case hasJunk && !st.junk.blamed && st.junk.length >= chain.MinRecordBytes:
+				score = 5
 			case hasJunk && !st.junk.blamed:
 				score = 4
 			case st != s.active && !hasJunk:
@@ -105,7 +112,9 @@ func (w *walker) blame() (*segment, *stretch) {
 			case hasJunk:
 				score = 1
 			}
-			if score > bestScore {
+			// Of two equal places, the one that a record follows sooner has fewer
+			// later gaps to account for.
+			if score > bestScore || score == bestScore && st.sequence-1 < place.sequence-1 {
 				best, place, bestScore = s, st, score
 			}
 		}
@@ -127,7 +136,7 @@ func (w *walker) describeLoss(s *segment, st *stretch) Finding {
 	case s.facts == nil:
 		f.Offset, f.Detail = 0, "the file is gone"
 	case st.junk.foreign != 0:
-		f.Cause = Foreign
+		f.Cause, f.Detail = Foreign, "another log's records stand here"
 	case atEnd:
 		f.Offset = min(f.Offset, s.facts.size)
 		f.Detail = fmt.Sprintf("the file ends at byte %d", s.facts.size)
@@ -160,6 +169,9 @@ func (w *walker) reportJunk(s *segment, st *stretch) {
 	f := Finding{
 		Cause: Inserted, Sequence: w.placeAfter(st.before), File: s.name.Path(), Offset: j.offset,
 		Detail: fmt.Sprintf("%d bytes here are no record of this log", j.length),
+	}
+	if j.suspected.From != 0 {
+		f.Cause, f.Sequence, f.Through = Modified, j.suspected.From, j.suspected.Through
 	}
 	if j.foreign != 0 {
 		f.Cause = Foreign
@@ -221,6 +233,11 @@ func (w *walker) checkFile(s *segment) {
 	switch facts := s.facts; {
 	case s.blamed && (facts == nil || facts.size < chain.SegmentHeaderBytes || !facts.partOf(s.log) && facts.headerErr == nil):
 		return // the lost records say it all
+	case w.plan.hasHead() && w.pair.first > w.plan.head.Size && w.next <= w.pair.first:
+		if facts == nil {
+			return
+		}
+		f.Cause, f.Detail = Inserted, "this file begins after the journal's end"
 	case facts == nil:
 		f.Cause, f.Detail = Missing, "the file is gone"
 	case facts.headerErr != nil:

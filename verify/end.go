@@ -14,7 +14,7 @@ func (j *judge) checkHead() {
 	}
 	unsealed := j.span.first <= head.Size
 	switch signed := head.SignedBy(j.keys.key); {
-	case j.rewriting || !signed && j.keys.doubtful:
+	case j.rewriting || j.span.inDoubt(head.Size) || !signed && j.keys.doubtful:
 		// The damage that is to blame has been reported.
 	case !signed:
 		if unsealed {

@@ -37,6 +37,9 @@ type span struct {
 
 func (s *span) begin(first uint64) { *s = span{first: first, digests: s.digests[:0]} }
 
+// inDoubt reports whether nothing confirms the digest of the latest record.
+func (s *span) inDoubt(latest uint64) bool { return s.uncertain && s.lastBreak == latest }
+
 func (s *span) add(digest chain.Digest) {
 	if s.digests = append(s.digests, digest[:]...); len(s.digests) >= spanBufferBytes {
 		s.sum()
@@ -58,6 +61,9 @@ func (j *judge) checkSeal(r chain.Record, signed bool) {
 	switch {
 	case signed:
 		j.keys.doubtful = false
+		if j.span.inDoubt(sequence-1) && r.Follows(seal.Previous) {
+			j.digest = seal.Previous
+		}
 		if j.vouch(seal.Previous, seal.Span, sequence-1, sequence, "the seal") {
 			j.lastSeal = sequence
 			if j.keys.anchored && j.span.lastBreak == 0 && len(j.unproven) == 0 {

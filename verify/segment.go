@@ -28,7 +28,8 @@ type stretch struct {
 type junk struct {
 	offset, length int64
 	foreign        uint64 // the sequence of another log's record at offset
-	blamed         bool   // it stands where a record is missing
+	blamed         bool   // it has been reported
+	suspected      Range  // lost records that it may be, besides the blamed junk
 }
 
 // A segment reads one file of a pair.
