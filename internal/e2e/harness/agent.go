@@ -72,7 +72,7 @@ func (w *World) AgentRunning(program string, args ...string) *Agent {
 	w.t.Helper()
 	a := &Agent{Parent: w.startParent(program, args...)}
 	ctx, cancel := context.WithTimeout(context.Background(), patience)
-	w.t.Cleanup(cancel)
+	defer cancel()
 	var err error
 	client := mcp.NewClient(&mcp.Implementation{Name: ClientName, Version: "1.0"}, nil)
 	a.MCP, err = client.Connect(ctx, &mcp.IOTransport{Reader: a.output, Writer: a.input}, nil)

@@ -1,0 +1,104 @@
+package broker_test
+
+import (
+	"fmt"
+	"os"
+	"strings"
+	"testing"
+
+	"github.com/spoor-audit/spoor/internal/e2e/harness"
+	"github.com/spoor-audit/spoor/internal/event"
+	"github.com/spoor-audit/spoor/internal/home"
+	"github.com/spoor-audit/spoor/internal/vault"
+	"github.com/spoor-audit/spoor/internal/wire"
+)
+
+func addCredential(w *harness.World, id string) []string {
+	return append([]string{"credential", "add", id, "--kind", "bearer", "--secret-file", w.WriteFile(id+".token", "secret-of-"+id)}, w.Secret...)
+}
+
+func changes(w *harness.World) string {
+	var lines []string
+	for _, e := range w.Events().Of(event.Change) {
+		lines = append(lines, e.Changes...)
+	}
+	return strings.Join(lines, "\n")
+}
+
+func TestChangesAreJournalledInEveryState(t *testing.T) {
+	t.Parallel()
+	w := harness.New(t)
+	contains(t, changes(w), "added credential routine (bearer, approve session)", "status", w.Service.URL)
+	w.Serve()
+	w.Must(addCredential(w, "while-locked")...)
+	equal(t, "locked", w.Status().Locked, true)
+	w.Unlock()
+	w.MustWithSecret("credential", "remove", "while-locked")
+	w.Apply(w.Service.Action("ping", "GET", "routine"))
+	contains(t, changes(w), "added credential while-locked", "removed credential while-locked", "ping")
+
+	for _, e := range w.Events().Of(event.Change) {
+		if e.Actor.UID != harness.UID() || e.Actor.Secret != "identity" || e.Actor.Executable != w.SP {
+			t.Errorf("%q was made by %+v", e.Changes, e.Actor)
+		}
+	}
+	if all := changes(w); strings.Contains(all, "secret-of") || strings.Contains(all, harness.Token) {
+		t.Errorf("a secret is in the journal:\n%s", all)
+	}
+	tools, err := wire.ReadTools(home.Home(w.Home))
+	if must(t, err); len(tools) != 1 || tools[0].Name != "ping" {
+		t.Errorf("the plain tool list is %+v", tools)
+	}
+}
+
+func TestConcurrentChangesLoseNothing(t *testing.T) {
+	t.Parallel()
+	w := harness.Bare(t)
+	w.Init()
+	var commands []*harness.Process
+	for i := range 6 {
+		commands = append(commands, w.Start(w.Command(w.SP, addCredential(w, fmt.Sprint("c", i))...)))
+		if i == 3 {
+			w.Serve()
+		}
+	}
+	for _, command := range commands {
+		equal(t, "exit code", command.Wait(), 0)
+	}
+	contains(t, w.MustWithSecret("credential", "list").Stdout, "c0", "c1", "c2", "c3", "c4", "c5")
+	equal(t, "credentials journalled", strings.Count(changes(w), "added credential"), len(commands))
+}
+
+func TestAddedRecipientReadsLaterSessions(t *testing.T) {
+	w, _ := unlocked(t)
+	before, auditor := w.ApprovedAgent(), newIdentity(t)
+	w.MustWithSecret("vault", "recipient", "add", auditor.Recipient().String())
+	endedWith(t, w, before.SessionID, wire.ReasonRecipientsChanged)
+	after := w.ApprovedAgent()
+	seen := w.EventsFor(auditor)
+	equal(t, "earlier intents", len(seen.In(before.SessionID).Of(event.Intent)), 0)
+	equal(t, "later intents", len(seen.In(after.SessionID).Of(event.Intent)), 1)
+	contains(t, changes(w), "added audit recipient "+auditor.Recipient().String())
+}
+
+func TestLostRecipientsCopyIsRepairedWithNoBroker(t *testing.T) {
+	t.Parallel()
+	w := harness.Bare(t)
+	w.Init()
+	must(t, os.Remove(home.Home(w.Home).Path(vault.RecipientsFile)))
+	fails(t, w.Run("serve"), 1, "sp vault repair")
+	w.MustWithSecret("vault", "repair")
+	contains(t, changes(w), "repaired")
+	w.Serve()
+}
+
+func TestQueuedCallUsesTheRotatedCredential(t *testing.T) {
+	w, _ := unlocked(t, noWait)
+	agent := w.ApprovedAgent()
+	first := queued(t, agent.Call("deploy", worker))
+	w.Approve()
+	w.MustWithSecret("credential", "rotate", "guarded", "--secret-file", w.WriteFile("next", "a-token-that-the-service-refuses"))
+	response := expect(t, agent.Call("deploy", worker), event.StateCompleted, "http-status")
+	equal(t, "operation", response.OperationID, first.OperationID)
+	equal(t, "status", *response.Result.Status, 401)
+}
