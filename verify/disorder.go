@@ -74,7 +74,7 @@ func (w *walker) skipGap(through uint64) {
 		s.loss = &loss
 	}
 	for _, other := range w.segments {
-		if j := &other.active.junk; j.length >= chain.MinRecordBytes && j.suspected.From == 0 {
+		if j := &other.active.junk; j.length > 0 && j.suspected.From == 0 {
 			j.suspected = Range{w.next, through}
 		}
 	}

@@ -61,7 +61,7 @@ func (j *judge) checkSeal(r chain.Record, signed bool) {
 	switch {
 	case signed:
 		j.keys.doubtful = false
-		if j.span.inDoubt(sequence-1) && r.Follows(seal.Previous) {
+		if j.span.inDoubt(sequence-1) && !r.Follows(j.digest) {
 			j.digest = seal.Previous
 		}
 		if j.vouch(seal.Previous, seal.Span, sequence-1, sequence, "the seal") {

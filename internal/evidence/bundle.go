@@ -2,11 +2,27 @@ package evidence
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	"github.com/spoor-audit/spoor/checkpoint"
+	"github.com/spoor-audit/spoor/internal/bundle"
+	"github.com/spoor-audit/spoor/internal/cli"
 )
 
-func (v *Verdict) checkBundle(_ context.Context, req Request, _ *checkpoint.Trust, _ *checkpoint.Policy) error {
-	return fmt.Errorf("%s is a file, not a journal folder", req.Source.Path)
+func (v *Verdict) checkBundle(ctx context.Context, req Request, trust *checkpoint.Trust, policy *checkpoint.Policy) error {
+	if len(req.Stores.URLs) > 0 || req.MaxLag > 0 {
+		return cli.Usagef("a bundle carries its own checkpoint, so --store and --max-lag do not apply")
+	}
+	report, err := bundle.Verify(ctx, req.Source.Path, trust, req.Visit)
+	if errors.Is(err, bundle.ErrNotBundle) {
+		return cli.WithHint(fmt.Errorf("%s: %w", req.Source.Path, bundle.ErrNotBundle), "name a home, a journal folder, or a file from 'sp audit bundle'")
+	} else if err != nil {
+		return err
+	}
+	v.Result = report.Result
+	if policy != nil && v.Valid() {
+		v.weighWitnesses(policy.Check(report.Checkpoint))
+	}
+	return nil
 }
