@@ -143,14 +143,15 @@ func TestACancelledCallIsReportedToTheBroker(t *testing.T) {
 	if !s.request(1).Cancel {
 		t.Fatal("the broker was not told")
 	}
-	if answer := c.next(); answer.Result != nil {
-		t.Errorf("the cancelled call got %s", answer.Result)
-	}
-	s.echo(first) // too late, and nobody else's
+	s.echo(first) // too late: a cancelled call gets no answer
 	c.call(8, "status", `{"id":8}`)
 	s.echo(s.request(2))
 	if got := c.result(); string(got.Result.Body) != `{"id":8}` {
 		t.Errorf("the next call got %s", got.structured)
+	}
+	c.in.Close()
+	if rest, err := io.ReadAll(c.out); err != nil || len(rest) > 0 {
+		t.Errorf("stdout ends with %q, %v", rest, err)
 	}
 }
 
@@ -207,7 +208,7 @@ func TestABadLineIsAnsweredAndTheShimGoesOn(t *testing.T) {
 		`[]`:                      jsonrpc.CodeInvalidRequest,
 		`[{"jsonrpc":"2.0","id":1,"method":"ping"},{"jsonrpc":"2.0","id":1,"method":"ping"}]`: jsonrpc.CodeInvalidRequest,
 		strings.Repeat("x", maxLineBytes+1):                                                   jsonrpc.CodeInvalidRequest,
-		`{"jsonrpc":"2.0","id":1,"method":"tools/call"}`:                                      jsonrpc.CodeInvalidRequest,
+		`{"jsonrpc":"2.0","id":3,"method":"tools/call"}`:                                      jsonrpc.CodeInvalidRequest,
 		`{"jsonrpc":"2.0","id":2,"method":"tools/call","params":null}`:                        jsonrpc.CodeInvalidRequest,
 	} {
 		c.send(line)
@@ -307,7 +308,7 @@ func FuzzStream(f *testing.F) {
 	f.Fuzz(func(t *testing.T, input string) {
 		var refusals bytes.Buffer
 		var s *stream
-		s = newStream(strings.NewReader(input), &refusals, func() { s.due.Store(0) })
+		s = newStream(strings.NewReader(input), &refusals, func() { clear(s.calls.open) })
 		passed, err := io.ReadAll(s)
 		check(t, err)
 		for line := range strings.Lines(string(passed) + refusals.String()) {

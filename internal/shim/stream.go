@@ -30,14 +30,14 @@ type stream struct {
 	onEnd  func()
 	ended  atomic.Bool
 
-	mu      sync.Mutex
+	calls ledger
+
+	writing sync.Mutex
 	out     io.Writer
-	batches batches
-	due     atomic.Int64 // requests not yet answered
 }
 
 func newStream(in io.Reader, out io.Writer, onEnd func()) *stream {
-	return &stream{in: bufio.NewReaderSize(in, 64<<10), out: out, batches: batches{}, onEnd: onEnd}
+	return &stream{in: bufio.NewReaderSize(in, 64<<10), out: out, calls: ledger{open: map[jsonrpc.ID]*openCall{}}, onEnd: onEnd}
 }
 
 // Read yields only lines that the SDK can decode, and answers the others.
@@ -83,34 +83,26 @@ func (s *stream) admit(line []byte) error {
 			return s.refuse(jsonrpc.CodeInvalidRequest, "the batch is empty")
 		}
 	}
-	calls := map[jsonrpc.ID]bool{}
+	var requests []*jsonrpc.Request
 	var lines []byte
 	for _, raw := range messages {
 		message, err := jsonrpc.DecodeMessage(raw)
 		if err != nil {
 			return s.refuse(jsonrpc.CodeInvalidRequest, "the line is not a JSON-RPC 2.0 message")
 		}
-		// A subscription is answered only when it ends.
-		if request, ok := message.(*jsonrpc.Request); ok && request.IsCall() && request.Method != "subscriptions/listen" {
-			if calls[request.ID] {
-				return s.refuse(jsonrpc.CodeInvalidRequest, "the batch uses an id twice")
-			}
-			calls[request.ID] = true
+		if request, ok := message.(*jsonrpc.Request); ok {
+			requests = append(requests, request)
 		}
 		lines = append(append(lines, raw...), '\n')
 	}
-	if isBatch {
-		s.mu.Lock()
-		s.batches.open(calls)
-		s.mu.Unlock()
+	if !s.calls.enter(requests, isBatch) {
+		return s.refuse(jsonrpc.CodeInvalidRequest, "an unanswered request has the same id")
 	}
-	s.due.Add(int64(len(calls)))
 	s.unread = lines
 	return nil
 }
 
 func (s *stream) refuse(code int, message string) error {
-	s.due.Add(1)
 	_, err := fmt.Fprintf(s, `{"jsonrpc":"2.0","id":null,"error":{"code":%d,"message":%q}}`+"\n", code, message)
 	return err
 }
@@ -118,25 +110,19 @@ func (s *stream) refuse(code int, message string) error {
 func (s *stream) end(err error) {
 	s.ended.Store(errors.Is(err, io.EOF))
 	s.onEnd()
-	for deadline := time.Now().Add(drainTime); s.due.Load() > 0 && time.Now().Before(deadline); {
+	for deadline := time.Now().Add(drainTime); s.calls.due() && time.Now().Before(deadline); {
 		time.Sleep(2 * time.Millisecond)
 	}
 }
 
-// Write sends one whole message. The shim asks the client nothing, so any with
-// an id is an answer.
+// Write takes one whole message.
 func (s *stream) Write(message []byte) (int, error) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	line := message
-	if bytes.HasPrefix(message, []byte(`{"jsonrpc":"2.0","id":`)) {
-		defer s.due.Add(-1)
-		if line = s.batches.gather(message); line == nil {
-			return len(message), nil
+	s.writing.Lock()
+	defer s.writing.Unlock()
+	if line := s.calls.settle(message); line != nil {
+		if _, err := s.out.Write(line); err != nil {
+			return 0, err
 		}
-	}
-	if _, err := s.out.Write(line); err != nil {
-		return 0, err
 	}
 	return len(message), nil
 }
