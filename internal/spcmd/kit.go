@@ -68,7 +68,7 @@ func runKit(cmd *cobra.Command, opts kitOptions) error {
 	}
 	fmt.Fprintf(cmd.OutOrStdout(), "kit: %s\norigin: %s\n", safetext.Line(opts.out), kit.Origin)
 	for _, warning := range kit.Warnings {
-		fmt.Fprintln(cmd.ErrOrStderr(), "warning:", safetext.Line(warning))
+		warnf(cmd, "%s", warning)
 	}
 	fmt.Fprintln(cmd.ErrOrStderr(), "Move the kit off this machine, and keep its passphrase apart from it.")
 	return nil

@@ -74,7 +74,7 @@ func runSetup(cmd *cobra.Command, target setup.Target, opts setupOptions) error 
 		}
 	}
 	if _, err := os.Stat(h.Vault()); err != nil {
-		fmt.Fprintf(cmd.ErrOrStderr(), "warning: %s is no home yet; run 'sp init'\n", safetext.Line(string(h)))
+		warnf(cmd, "there is no home at %s yet; run 'sp init'", h)
 	}
 	if !opts.write {
 		fmt.Fprintf(cmd.ErrOrStderr(), "This belongs in %s; --write puts it there.\n", safetext.Line(path))

@@ -42,9 +42,7 @@ func askAndChangeVault(cmd *cobra.Command, flags secret.Flags, edit func(*vault.
 }
 
 func printVaultReport(cmd *cobra.Command, report wire.Report) {
-	for _, warning := range report.Warnings {
-		fmt.Fprintln(cmd.ErrOrStderr(), "warning:", safetext.Line(warning))
-	}
+	printBrokerWarnings(cmd, report)
 	for _, change := range report.Changes {
 		fmt.Fprintln(cmd.OutOrStdout(), safetext.Line(change))
 	}
