@@ -29,9 +29,9 @@ func (c *client) send(message any) error {
 		return err
 	}
 	err := wire.Write(c, message, wire.MaxMessageBytes)
-	if err != nil {
+	if err != nil && !errors.Is(err, wire.ErrTooLarge) {
 		// Nothing may follow half a message, or wait again for a stuck client.
-		_ = c.Conn.Conn.Close()
+		_ = c.Conn.Conn.Close() // the socket only, since the process is still watched
 	}
 	return err
 }

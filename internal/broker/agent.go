@@ -99,8 +99,7 @@ func (s *session) readRequests(tasks *sync.WaitGroup) {
 		waiting, admitted := s.admit(last)
 		answer := func() {
 			response := s.call(waiting, &request)
-			// A failure closes the connection, which ends this loop.
-			_ = s.client.send(wire.Notice{Response: &response})
+			s.respond(&response)
 			<-slots
 		}
 		switch {
@@ -115,6 +114,14 @@ func (s *session) readRequests(tasks *sync.WaitGroup) {
 		default:
 			return
 		}
+	}
+}
+
+// respond needs no error: a failure closes the connection, which ends the session.
+func (s *session) respond(response *wire.Response) {
+	if err := s.client.send(wire.Notice{Response: response}); errors.Is(err, wire.ErrTooLarge) && response.Result != nil {
+		response.Result.Body, response.Result.Truncated = nil, true
+		_ = s.client.send(wire.Notice{Response: response})
 	}
 }
 

@@ -67,36 +67,21 @@ func credentialLimits(c credential.Credential) string {
 	return limits
 }
 
-func describeCatalog(before, after catalog.Source) (lines []string) {
+func describeCatalog(before, after catalog.Source) []string {
 	if before.Text == after.Text && maps.Equal(before.Files, after.Files) {
 		return nil
 	}
-	old := map[string]*catalog.Entry{}
-	for _, entry := range entriesOf(before) {
-		old[entry.Name] = entry
-	}
-	for _, entry := range entriesOf(after) {
-		target := fmt.Sprintf("%s: %s %s, with credential %s", entry.Name, entry.Method, strings.TrimSpace(entry.Destination+" "+entry.Command), entry.Credential)
-		if was := old[entry.Name]; was == nil {
-			lines = append(lines, "added "+target)
-		} else if was.Fingerprint() != entry.Fingerprint() {
-			lines = append(lines, "changed "+target)
-		}
-		delete(old, entry.Name)
-	}
-	for _, name := range slices.Sorted(maps.Keys(old)) {
-		lines = append(lines, "removed "+name)
-	}
+	lines := catalog.Diff(compiledOrEmpty(before), compiledOrEmpty(after))
 	return append(lines, fmt.Sprintf("stored a catalog with sha256 %x", sha256.Sum256([]byte(after.Text))))
 }
 
-// entriesOf takes a catalog that no longer compiles for empty, so that it can be replaced.
-func entriesOf(source catalog.Source) []*catalog.Entry {
+// compiledOrEmpty lets a catalog that no longer compiles be replaced.
+func compiledOrEmpty(source catalog.Source) *catalog.Catalog {
 	compiled, err := catalog.Compile(source)
 	if err != nil {
-		return nil
+		return &catalog.Catalog{}
 	}
-	return compiled.Entries()
+	return compiled
 }
 
 // describeRecipients has a line for each recipient that one list has and the other lacks.

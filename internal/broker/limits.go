@@ -20,8 +20,8 @@ const (
 	// Calls and denials are for each session. Arrivals are new sessions and
 	// refusals of the whole broker. Each costs space in the journal.
 	callsPerSecond    = 5000
-	denialsPerSecond  = 20
-	arrivalsPerSecond = 20
+	denialsPerSecond  = 100
+	arrivalsPerSecond = 50
 	burst             = 256
 
 	// What a client says about itself is cut to these lengths.

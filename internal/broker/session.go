@@ -140,6 +140,9 @@ func (s *session) end(reason string, actor *event.Actor) bool {
 func (s *session) violated(reason, detail string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	if s.ended != nil && s.ended.Reason == wire.ReasonViolation {
+		return // the watcher and the reader may both see one breach
+	}
 	s.note(&event.Event{Type: event.Violation, Reason: reason, Detail: detail})
 	s.endLocked(wire.ReasonViolation, reason+": "+detail, nil)
 }

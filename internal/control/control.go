@@ -10,12 +10,16 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"time"
 
 	"github.com/spoor-audit/spoor/internal/home"
 	"github.com/spoor-audit/spoor/internal/socket"
 	"github.com/spoor-audit/spoor/internal/vault"
 	"github.com/spoor-audit/spoor/internal/wire"
 )
+
+// greetingTimeout leaves a starting broker time to check a long journal.
+const greetingTimeout = time.Minute
 
 // A Client talks to the broker of one home. It is safe for concurrent use.
 type Client struct{ Home home.Home }
@@ -120,14 +124,24 @@ func (c Client) start(ctx context.Context, command wire.Command) (*exchange, err
 		return nil, err
 	}
 	x := &exchange{conn, wire.NewReader(conn), context.AfterFunc(ctx, func() { conn.Close() })}
-	if _, err = wire.Greet(conn, x.reader, wire.Hello{Role: wire.RoleControl}); err == nil {
-		err = wire.Write(conn, command, wire.MaxMessageBytes)
-	}
-	if err != nil {
+	if err := x.send(command); err != nil {
 		x.close()
 		return nil, explain(ctx, err)
 	}
 	return x, nil
+}
+
+func (x *exchange) send(command wire.Command) error {
+	if err := x.conn.SetDeadline(time.Now().Add(greetingTimeout)); err != nil {
+		return err
+	}
+	if _, err := wire.Greet(x.conn, x.reader, wire.Hello{Role: wire.RoleControl}); err != nil {
+		return err
+	}
+	if err := wire.Write(x.conn, command, wire.MaxMessageBytes); err != nil {
+		return err
+	}
+	return x.conn.SetDeadline(time.Time{})
 }
 
 func (x *exchange) reply(ctx context.Context) (reply wire.Reply, err error) {
@@ -154,7 +168,7 @@ func explain(ctx context.Context, err error) error {
 	}
 	return &wire.Error{
 		Reason:  wire.ReasonUnavailable,
-		Message: fmt.Sprintf("the broker stopped answering: %v", err),
+		Message: fmt.Sprintf("the broker does not answer: %v", err),
 		Next:    "see 'sp status', and what 'sp serve' printed",
 	}
 }

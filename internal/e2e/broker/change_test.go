@@ -102,3 +102,13 @@ func TestQueuedCallUsesTheRotatedCredential(t *testing.T) {
 	equal(t, "operation", response.OperationID, first.OperationID)
 	equal(t, "status", *response.Result.Status, 401)
 }
+
+func TestYesDoesNotFollowAChangedAction(t *testing.T) {
+	w, _ := unlocked(t)
+	call := w.ApprovedAgent().Begin("deploy", worker)
+	w.Cards(1)
+	w.Apply(w.Service.Action("deploy", "DELETE", "guarded"))
+	w.Approve()
+	expect(t, call(), event.StateDenied, wire.ReasonNotApproved)
+	equal(t, "requests", w.Service.Requests(), 1)
+}

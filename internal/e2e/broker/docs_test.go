@@ -1,0 +1,31 @@
+package broker_test
+
+import (
+	"io/fs"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/spoor-audit/spoor/internal/testbin"
+)
+
+func TestSecurityPageNamesRealTests(t *testing.T) {
+	var sources strings.Builder
+	must(t, filepath.WalkDir(filepath.Join(testbin.Root(), "internal"), func(path string, _ fs.DirEntry, err error) error {
+		if strings.HasSuffix(path, "_test.go") {
+			sources.WriteString(read(t, path))
+		}
+		return err
+	}))
+	page := read(t, filepath.Join(testbin.Root(), "docs", "security.md"))
+	named := regexp.MustCompile("`((?:Test|Fuzz)\\w+)`").FindAllStringSubmatch(page, -1)
+	if len(named) == 0 {
+		t.Fatal("the page names no test")
+	}
+	for _, name := range named {
+		if !strings.Contains(sources.String(), "func "+name[1]+"(") {
+			t.Errorf("there is no %s", name[1])
+		}
+	}
+}
