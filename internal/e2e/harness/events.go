@@ -34,7 +34,7 @@ func (w *World) Events() (events Events) {
 // EventsFor returns the events that someone with this identity can read.
 func (w *World) EventsFor(identity age.Identity) (events Events) {
 	w.t.Helper()
-	w.decode(event.NewDecoder(identity), func(e Event) { events = append(events, e) })
+	_ = w.decode(event.NewDecoder(identity), func(e Event) { events = append(events, e) }) // the rest is not for this identity
 	return events
 }
 

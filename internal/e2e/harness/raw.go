@@ -92,7 +92,7 @@ func (r *Raw) Response() wire.Response {
 }
 
 // End reads past any responses to the end of the session, and sees the broker hang up.
-func (r *Raw) End() *wire.Error {
+func (r *Raw) End() wire.Error {
 	r.w.t.Helper()
 	var notice wire.Notice
 	for notice.End == nil {
@@ -101,5 +101,5 @@ func (r *Raw) End() *wire.Error {
 	if err := r.Read(&wire.Notice{}); !errors.Is(err, io.EOF) {
 		r.w.t.Fatalf("after the end of the session: %v, want EOF", err)
 	}
-	return notice.End
+	return *notice.End
 }
