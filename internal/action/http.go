@@ -61,9 +61,9 @@ func (s *Set) selectFields(got *answer, body []byte, entry *catalog.Entry) error
 		}
 		return &endpoint.Failure{Category: endpoint.Contract, Detail: "the response is not JSON"}
 	}
-	selected, matched := entry.HTTP.Returns.Select(document)
-	if !matched && got.reason == "" {
-		return &endpoint.Failure{Category: endpoint.Contract, Detail: "the response has none of the fields that the action returns"}
+	selected, ok := entry.HTTP.Returns.Select(document)
+	if !ok && got.reason == "" {
+		return &endpoint.Failure{Category: endpoint.Contract, Detail: "the response is not a JSON object or list"}
 	}
 	cleaned := redact.JSON(selected, func(text string) string {
 		text, echoed := s.secrets.Clean(text)

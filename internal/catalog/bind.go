@@ -43,7 +43,8 @@ func (c *Call) Exact() []byte {
 // Bind checks a tool's arguments and puts them in their places. Even with an
 // error there is a call, which shows as much as was understood.
 func (c *Catalog) Bind(tool string, raw []byte) (*Call, error) {
-	call := &Call{ShownArgs: byLength(len(raw))}
+	omitted := map[string]any{"(not kept)": byLength(len(raw))}
+	call := &Call{ShownArgs: omitted}
 	bind, limit := c.bindExec, maxArgs
 	switch entry := c.entries[tool]; {
 	case entry != nil && entry.HTTP != nil:
@@ -61,7 +62,10 @@ func (c *Catalog) Bind(tool string, raw []byte) (*Call, error) {
 	if err != nil {
 		return call, err
 	}
-	return call, bind(call, given)
+	if err = bind(call, given); err != nil && len(raw) > defaultArgs {
+		call.ShownArgs = omitted // a refusal needs no approval, so it must not fill the journal
+	}
+	return call, err
 }
 
 func tooLarge(size, limit int) error {

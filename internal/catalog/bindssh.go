@@ -37,7 +37,7 @@ func (c *Catalog) bindExec(call *Call, given map[string]any) error {
 			shown[key] = hidden(value)
 		}
 	}
-	if known && (isObject || len(v.given) > 0) {
+	if known && (isObject || given["args"] == nil && len(v.given) > 0) {
 		shown["args"] = v.shown()
 	}
 	call.ShownArgs, call.Sensitive = shown, v.sensitive()
@@ -65,6 +65,7 @@ func (c *Catalog) bindExec(call *Call, given map[string]any) error {
 
 func (v values) commandLine(call *Call) error {
 	var words, shownWords []string
+	shown := v.shown()
 	for _, t := range call.Entry.SSH.argv {
 		word, err := v.fill(t, nil)
 		if err != nil {
@@ -78,7 +79,6 @@ func (v values) commandLine(call *Call) error {
 		if strings.HasPrefix(word, "-") && t[0].arg != "" && (v.given[t[0].arg] == "" || !v.args[t[0].arg].offers(v.given[t[0].arg])) {
 			return fmt.Errorf("%s cannot start with a dash, since it would pass for an option", t[0].arg)
 		}
-		shown := v.shown()
 		words = append(words, word)
 		shownWords = append(shownWords, t.fill(func(name string) string {
 			text, _ := scalarText(shown[name])

@@ -68,11 +68,6 @@ func Compile(source Source) (*Catalog, error) {
 	})
 }
 
-// Equal reports whether two sources are the same.
-func (s Source) Equal(other Source) bool {
-	return s.Text == other.Text && maps.Equal(s.Files, other.Files)
-}
-
 type compiler struct {
 	catalog  *Catalog
 	lines    lines

@@ -3,7 +3,6 @@ package catalog
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 )
@@ -15,13 +14,11 @@ const NewRoute = "! "
 // the credentials that go to a host they did not go to, or trust it anew.
 func Diff(old, next *Catalog) []string {
 	lines := newRoutes(old, next)
-	all := maps.Clone(old.entries)
-	maps.Copy(all, next.entries)
-	for _, name := range sortedKeys(all) {
+	for _, name := range keysOfBoth(old.entries, next.entries) {
 		switch before, after := old.entries[name], next.entries[name]; {
 		case before == nil:
 			lines = append(lines, fmt.Sprintf("+ %s: %s", name, after.summary()))
-			lines = append(lines, after.widenings()...)
+			lines = append(lines, after.details()...)
 		case after == nil:
 			lines = append(lines, fmt.Sprintf("- %s: %s", name, before.summary()))
 		default:
@@ -39,22 +36,35 @@ func (e *Entry) summary() string {
 	return what + ", with credential " + e.Credential
 }
 
-// widenings are the settings of a new entry that deserve a line of their own.
-func (e *Entry) widenings() []string {
-	var lines []string
-	for _, key := range []string{"private_network", "redirects", "redirect_hosts", "text"} {
-		if value, ok := e.settings[key]; ok && value != "false" {
-			lines = append(lines, fmt.Sprintf("+ %s: %s = %s", e.Name, key, value))
+// details are what else a new entry sends or allows.
+func (e *Entry) details() []string {
+	var inputs, settings, lines []string
+	for _, input := range e.Inputs() {
+		inputs = append(inputs, fmt.Sprintf("%s (%s)", input.Name, strings.Join(input.Places, ", ")))
+	}
+	for _, key := range sortedKeys(e.settings) {
+		if top, _, _ := strings.Cut(key, "."); slices.Contains(notable, top) {
+			settings = append(settings, key+" = "+e.settings[key])
 		}
+	}
+	if len(inputs) > 0 {
+		lines = append(lines, "+   the agent sets "+strings.Join(inputs, ", "))
+	}
+	if len(settings) > 0 {
+		lines = append(lines, "+   "+strings.Join(settings, ", "))
 	}
 	return lines
 }
 
+var notable = []string{"query", "headers", "json", "form", "read_only", "private_network", "redirects", "redirect_hosts", "text"}
+
+func keysOfBoth[V any](a, b map[string]V) []string {
+	return slices.Compact(slices.Sorted(slices.Values(append(sortedKeys(a), sortedKeys(b)...))))
+}
+
 func changedSettings(before, after *Entry) []string {
 	var lines []string
-	all := maps.Clone(before.settings)
-	maps.Copy(all, after.settings)
-	for _, key := range sortedKeys(all) {
+	for _, key := range keysOfBoth(before.settings, after.settings) {
 		if was, is := before.settings[key], after.settings[key]; was != is {
 			lines = append(lines, fmt.Sprintf("~ %s: %s: %s -> %s", after.Name, key, cmp.Or(was, "(not set)"), cmp.Or(is, "(not set)")))
 		}

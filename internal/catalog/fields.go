@@ -9,9 +9,13 @@ import (
 // stands for its whole value, and the key "*" for every key.
 type Fields map[string]Fields
 
-var fieldPath = regexp.MustCompile(`^(?:[^.\[\]\\]|\\.)+(?:\[\])*(?:\.(?:[^.\[\]\\]|\\.)+(?:\[\])*)*$`)
-var fieldKey = regexp.MustCompile(`(?:[^.\[\]\\]|\\.)+`)
-var fieldEscape = regexp.MustCompile(`\\(.)`)
+const fieldKeyPattern = `(?:[^.\[\]\\]|\\.)+`
+
+var (
+	fieldPath   = regexp.MustCompile(`^` + fieldKeyPattern + `(?:\[\])*(?:\.` + fieldKeyPattern + `(?:\[\])*)*$`)
+	fieldKey    = regexp.MustCompile(fieldKeyPattern)
+	fieldEscape = regexp.MustCompile(`\\(.)`)
+)
 
 // add parses a path such as "items[].user.login". The brackets are optional,
 // since a list is always entered.
@@ -38,41 +42,41 @@ func (f Fields) add(text string) bool {
 }
 
 // Select returns the chosen parts of a decoded JSON document, and whether the
-// document is of the expected shape: it has one of them, or is empty.
-func (f Fields) Select(document any) (selected any, matched bool) {
-	selected, matched = choose(document, []Fields{f})
-	if _, all := f["*"]; all && f["*"] == nil {
+// document is of a kind that has parts.
+func (f Fields) Select(document any) (selected any, ok bool) {
+	if inner, all := f["*"]; all && inner == nil {
 		return document, true
 	}
-	return selected, matched
+	selected = choose(document, []Fields{f})
+	return selected, selected != nil || document == nil
 }
 
-// choose applies several trees at once, since "*" and a name can both match a key.
-func choose(value any, trees []Fields) (any, bool) {
+// choose applies several trees at once, since "*" and a name can both match a
+// key. It drops plain values where fields were expected.
+func choose(value any, trees []Fields) any {
 	switch value := value.(type) {
 	case []any:
-		list, matched := []any{}, len(value) == 0
+		list := []any{}
 		for _, item := range value {
-			chosen, ok := choose(item, trees)
-			if matched = matched || ok; chosen != nil {
+			if chosen := choose(item, trees); chosen != nil {
 				list = append(list, chosen)
 			}
 		}
-		return list, matched
+		return list
 	case map[string]any:
 		object := map[string]any{}
 		for key, inner := range value {
 			if deeper, whole := under(key, trees); whole || inner == nil && deeper != nil {
 				object[key] = inner
 			} else if deeper != nil {
-				if chosen, _ := choose(inner, deeper); chosen != nil {
+				if chosen := choose(inner, deeper); chosen != nil {
 					object[key] = chosen
 				}
 			}
 		}
-		return object, len(object) > 0 || len(value) == 0
+		return object
 	}
-	return nil, value == nil
+	return nil
 }
 
 func under(key string, trees []Fields) (deeper []Fields, whole bool) {

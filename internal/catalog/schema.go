@@ -29,9 +29,9 @@ type argument struct {
 
 type arguments map[string]*argument
 
-// Keywords are the JSON Schema keywords that an argument may use. References
+// keywords are the JSON Schema keywords that an argument may use. References
 // are not among them, so a schema never makes the broker read a file or a URL.
-var Keywords = []string{
+var keywords = []string{
 	"type", "enum", "const", "default", "description", "pattern", "format", "minLength", "maxLength",
 	"minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf",
 	"items", "minItems", "maxItems", "uniqueItems",
@@ -76,8 +76,12 @@ func (t table) argument() *argument {
 		return arg
 	}
 	if !slices.ContainsFunc([]string{"type", "enum", "const", "anyOf", "oneOf", "allOf"}, t.has) {
-		t.fail(t.path, `add type = "string", or an enum`, "has no type, so any value would pass")
-		return arg
+		// JSON Schema would apply these keywords to strings, and let all else pass.
+		if slices.ContainsFunc([]string{"pattern", "format", "minLength", "maxLength"}, t.has) {
+			arg.schema["type"] = "string"
+		} else {
+			t.warn(t.path, `add type = "string", or an enum`, "has no type, so a value of any type passes")
+		}
 	}
 	compiler := jsonschema.NewCompiler()
 	compiler.DefaultDraft(jsonschema.Draft2020)
@@ -114,10 +118,10 @@ func (t table) failSchema(err error) {
 }
 
 // schema checks what JSON Schema lets pass, such as a misspelt keyword that
-// would restrict nothing. It returns a copy in which objects are closed, except
-// where closing would change the meaning of "not" or "allOf".
+// would restrict nothing. It returns a copy in which an object has only its
+// listed properties, except where that would change a "not" or an "allOf".
 func (t table) schema(extra []string, closed bool) map[string]any {
-	t.only(slices.Concat(Keywords, extra)...)
+	t.only(slices.Concat(keywords, extra)...)
 	schema := maps.Clone(t.values)
 	for _, key := range extra {
 		delete(schema, key)
@@ -154,7 +158,7 @@ func (t table) schema(extra []string, closed bool) map[string]any {
 		}
 		schema["properties"] = checked
 	}
-	if closed && !t.has("additionalProperties") && (t.has("properties") || t.values["type"] == "object") {
+	if closed && !t.has("additionalProperties") && t.has("properties") {
 		schema["additionalProperties"] = false
 	}
 	return schema

@@ -23,7 +23,7 @@ const (
 )
 
 var (
-	hostName = regexp.MustCompile(`^[a-z0-9_][a-z0-9_-]{0,62}(\.[a-z0-9_][a-z0-9_-]{0,62})*$`)
+	hostName = regexp.MustCompile(`^[a-z0-9_][a-z0-9_-]*(\.[a-z0-9_][a-z0-9_-]*)*$`)
 	// Some resolvers read a name that ends in a number, such as 0x7f.1, as an address.
 	endsInNumber = regexp.MustCompile(`(^|\.)([0-9]+|0x[0-9a-f]*)$`)
 	// Underscores are not allowed in host names, but are in use.

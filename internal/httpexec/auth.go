@@ -76,6 +76,6 @@ func (c Client) sign(request *http.Request, body []byte, secret credential.Crede
 	}
 	// For some minutes, the signature lets anyone repeat the request.
 	_, signature, _ := strings.Cut(request.Header.Get("Authorization"), "Signature=")
-	c.Secrets.AddPassing(signature)
+	c.Secrets.AddPassingWhole(signature)
 	return nil
 }

@@ -60,6 +60,7 @@ func (t *Tokens) get(ctx context.Context, secret credential.Credential) (string,
 			return "", err
 		}
 	}
+	t.secrets.AddPassing(token.AccessToken) // again, so that one in use is never forgotten
 	return token.AccessToken, nil
 }
 

@@ -33,12 +33,13 @@ func (c Client) follow(request Request, from hop, status int, location string) (
 	next.url, next.host, next.header = target, host, from.header.Clone()
 	next.trusted = from.trusted && host == from.host
 	fetches := from.method == http.MethodGet || from.method == http.MethodHead
-	switch {
-	case status == http.StatusSeeOther && from.method != http.MethodHead:
+	// Only 303 says that the write was done, and that the next request merely reads.
+	if request.Writes && from.method == request.Method && (status != http.StatusSeeOther || fetches) {
+		return hop{}, notFollowed("that would send a write again")
+	}
+	if status == http.StatusSeeOther && !fetches {
 		next.method, next.body = http.MethodGet, nil
 		next.header.Del("Content-Type")
-	case request.Writes && (!fetches || from.method == request.Method):
-		return hop{}, notFollowed("that would send a write again")
 	}
 	if !next.trusted {
 		if c.Secrets.Contains(target.String()) {

@@ -28,12 +28,12 @@ type Redactor struct {
 	known   map[string]bool
 	needles index
 	ends    []ends
-	// passing are the short-lived secrets, oldest first.
-	passing []string
+	// The short-lived secrets, oldest first. A flood of one sort cannot push out the other.
+	passing, passingWhole []string
 }
 
-// maxPassing is how many short-lived secrets are remembered.
-const maxPassing = 256
+// maxPassing is how many short-lived secrets of each sort are remembered.
+const maxPassing = 64
 
 // Add teaches r secrets that a service is sent, and so might repeat in part.
 func (r *Redactor) Add(secrets ...string) { r.add(secrets, true) }
@@ -49,23 +49,31 @@ func (r *Redactor) add(secrets []string, inPart bool) {
 	}
 }
 
-// AddPassing is [Redactor.Add] for a secret that soon expires. Only the newest
-// are remembered.
-func (r *Redactor) AddPassing(secret string) {
+// AddPassing is [Redactor.Add] for a secret that soon expires. Only those
+// added most recently are remembered.
+func (r *Redactor) AddPassing(secret string) { r.addPassing(&r.passing, secret, true) }
+
+// AddPassingWhole is the same for [Redactor.AddWhole].
+func (r *Redactor) AddPassingWhole(secret string) { r.addPassing(&r.passingWhole, secret, false) }
+
+func (r *Redactor) addPassing(queue *[]string, secret string, inPart bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	if at := slices.Index(*queue, secret); at >= 0 {
+		*queue = append(slices.Delete(*queue, at, at+1), secret)
+	}
 	if _, known := r.known[secret]; known || secret == "" {
 		return
 	}
-	r.learn(secret, true)
-	if r.passing = append(r.passing, secret); len(r.passing) < 2*maxPassing {
+	r.learn(secret, inPart)
+	if *queue = append(*queue, secret); len(*queue) < 2*maxPassing {
 		return
 	}
 	kept := r.known
-	for _, old := range r.passing[:maxPassing] {
+	for _, old := range (*queue)[:maxPassing] {
 		delete(kept, old)
 	}
-	r.known, r.needles, r.ends, r.passing = nil, index{}, nil, slices.Clone(r.passing[maxPassing:])
+	r.known, r.needles, r.ends, *queue = nil, index{}, nil, slices.Delete(*queue, 0, maxPassing)
 	for secret, inPart := range kept {
 		r.learn(secret, inPart)
 	}

@@ -34,33 +34,28 @@ func (v view) source(s span) span {
 // is none.
 type unescaper func(text string) (plain string, length int)
 
-// views yields text and its decodings. Each kind of escape is also undone
-// alone, since a secret can itself hold what looks like another kind.
+// escapes lists each kind alone before all together, since a secret can itself
+// hold what looks like another kind.
+var escapes = []struct {
+	starts   string
+	unescape unescaper
+}{{"%", percent}, {`\`, backslash}, {"&", entity}, {"\r\n\x00", filler}, {"%\\&\r\n\x00", anyEscape}}
+
+// views yields text and its decodings.
 func views(text string) iter.Seq[view] {
 	return func(yield func(view) bool) {
-		original := view{text: text}
-		if !yield(original) {
+		if !yield(view{text: text}) {
 			return
 		}
-		kinds := 0
-		for _, kind := range []struct {
-			starts   string
-			unescape unescaper
-		}{{"%", percent}, {`\`, backslash}, {"&", entity}, {"\r\n\x00", filler}} {
-			if v, changed := original.decode(kind.starts, kind.unescape); changed {
-				if kinds++; !yield(v) {
+		for _, kind := range escapes {
+			v, changed := view{text: text}, false
+			for range maxLayers {
+				if v, changed = v.decode(kind.starts, kind.unescape); !changed {
+					break
+				}
+				if !yield(v) {
 					return
 				}
-			}
-		}
-		v := original
-		for layer := 0; kinds > 0 && layer < maxLayers; layer++ {
-			var changed bool
-			if v, changed = v.decode("%\\&\r\n\x00", anyEscape); !changed {
-				return
-			}
-			if (layer > 0 || kinds > 1) && !yield(v) {
-				return
 			}
 		}
 	}

@@ -57,10 +57,7 @@ func runCatalogApply(cmd *cobra.Command, file string, opts catalogApplyOptions) 
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		warnf(cmd, "%v; comparing with an empty catalog", err)
 	}
-	shown, err := catalogChanges(plain.Catalog, next)
-	if err != nil {
-		return err
-	}
+	shown := catalogChanges(plain.Catalog, next)
 	if writeCatalogChanges(cmd.OutOrStdout(), shown); opts.dryRun {
 		warnRefused(cmd, plain, next, "")
 		return nil
@@ -70,11 +67,7 @@ func runCatalogApply(cmd *cobra.Command, file string, opts catalogApplyOptions) 
 		return err
 	}
 	inv, err := changeInventory(cmd, h, key, func(contents *vault.Contents) error {
-		actual, err := catalogChanges(contents.Catalog, next)
-		if err != nil {
-			return err
-		}
-		if !slices.Equal(actual, shown) {
+		if actual := catalogChanges(contents.Catalog, next); !slices.Equal(actual, shown) {
 			fmt.Fprintln(cmd.ErrOrStderr(), "Against the vault, the changes would be:")
 			writeCatalogChanges(cmd.ErrOrStderr(), actual)
 			return cli.WithHint(fmt.Errorf("nothing was applied: the changes first shown were wrong, because %s differed from the vault", h.Path(inventory.File)),
@@ -91,12 +84,14 @@ func runCatalogApply(cmd *cobra.Command, file string, opts catalogApplyOptions) 
 	return nil
 }
 
-func catalogChanges(current catalog.Source, next *catalog.Catalog) ([]string, error) {
+// catalogChanges takes a stored catalog that no longer compiles for empty, so
+// that it can be replaced.
+func catalogChanges(current catalog.Source, next *catalog.Catalog) []string {
 	old, err := catalog.Compile(current)
 	if err != nil {
-		return nil, fmt.Errorf("the stored catalog cannot be compared: %w", err)
+		old = new(catalog.Catalog)
 	}
-	return catalog.Diff(old, next), nil
+	return catalog.Diff(old, next)
 }
 
 func writeCatalogChanges(w io.Writer, lines []string) {

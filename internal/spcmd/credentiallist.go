@@ -10,7 +10,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/spoor-audit/spoor/internal/cli"
 	"github.com/spoor-audit/spoor/internal/inventory"
 	"github.com/spoor-audit/spoor/internal/table"
 )
@@ -56,17 +55,13 @@ func runCredentialList(cmd *cobra.Command, opts inventoryOptions) error {
 		fmt.Fprintln(cmd.ErrOrStderr(), "There are no credentials; 'sp credential add' adds one.")
 		return nil
 	}
-	t := table.New(out, cli.Width(out), cli.PainterFor(out), []table.Column{
+	var cells [][]table.Cell
+	for _, row := range rows {
+		cells = append(cells, row.cells())
+	}
+	return writeInventoryTable(out, cells, []table.Column{
 		{Title: "ID"}, {Title: "KIND"}, {Title: "APPROVE"}, {Title: "HOSTS", Shrink: 20}, {Title: "CHANGED", Drop: 1}, {Title: "ACTIONS", Shrink: 20, Wrap: true},
-	})
-	for _, row := range rows {
-		t.Measure(row.cells())
-	}
-	t.Header()
-	for _, row := range rows {
-		t.Row(row.cells())
-	}
-	return t.Flush()
+	}...)
 }
 
 func (r credentialRow) cells() []table.Cell {

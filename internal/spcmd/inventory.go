@@ -3,6 +3,7 @@ package spcmd
 import (
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"strings"
 
@@ -15,6 +16,7 @@ import (
 	"github.com/spoor-audit/spoor/internal/inventory"
 	"github.com/spoor-audit/spoor/internal/safetext"
 	"github.com/spoor-audit/spoor/internal/secret"
+	"github.com/spoor-audit/spoor/internal/table"
 	"github.com/spoor-audit/spoor/internal/vault"
 )
 
@@ -105,6 +107,18 @@ func warnRefused(cmd *cobra.Command, inv inventory.Inventory, compiled *catalog.
 	for _, reason := range reasons {
 		warnf(cmd, "%s will be refused: %s", strings.Join(names[reason], ", "), reason)
 	}
+}
+
+func writeInventoryTable(w io.Writer, rows [][]table.Cell, columns ...table.Column) error {
+	t := table.New(w, cli.Width(w), cli.PainterFor(w), columns)
+	for _, row := range rows {
+		t.Measure(row)
+	}
+	t.Header()
+	for _, row := range rows {
+		t.Row(row)
+	}
+	return t.Flush()
 }
 
 func warnf(cmd *cobra.Command, format string, args ...any) {
