@@ -11,6 +11,7 @@ import (
 	"github.com/spoor-audit/spoor/chain"
 	"github.com/spoor-audit/spoor/internal/evidence"
 	"github.com/spoor-audit/spoor/internal/home"
+	"github.com/spoor-audit/spoor/internal/provision"
 )
 
 const wayOn = "'sp recover --reason TEXT' starts a successor"
@@ -30,8 +31,8 @@ func checkJournal(ctx context.Context, h home.Home, opts Options) []Result {
 		return []Result{{"journal", Fail, detail, "'sp audit verify' tells more, and " + wayOn}}
 	}
 	journal := Result{"journal", OK, fmt.Sprintf("valid, %d records", verdict.Records), ""}
-	if _, err := os.Stat(h.Path(chain.SealKeyPath)); err != nil {
-		journal = Result{"journal", Fail, "valid, but it cannot go on without its seal key: " + err.Error(), wayOn}
+	if provision.SealKeyLost(h) {
+		journal = Result{"journal", Fail, "valid, but it cannot go on: " + chain.ErrNoSealKey.Error(), wayOn}
 	}
 	return []Result{journal, checkExport(verdict, opts.MaxLag)}
 }

@@ -45,8 +45,8 @@ func examine(ctx context.Context, h home.Home, opts RecoverOptions) (event.Prede
 	if verdict.NoVerdict != nil {
 		note("not checked: %v", verdict.NoVerdict)
 	}
-	if !exists(h.Path(chain.SealKeyPath)) {
-		note("the seal key is missing")
+	if SealKeyLost(h) {
+		note("%v", chain.ErrNoSealKey)
 	}
 	return old, nil
 }

@@ -27,6 +27,8 @@ func (d Daemon) SystemdUnit() (string, error) {
 	_, start, _ := strings.Cut(systemd{}.service(d.job()), "\nExecStart=")
 	return fmt.Sprintf(`[Unit]
 Description=Spoor's broker
+StartLimitIntervalSec=10min
+StartLimitBurst=10
 
 [Service]
 ExecStart=%sRestart=on-failure

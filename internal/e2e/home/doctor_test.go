@@ -57,6 +57,7 @@ func TestDoctorFindsEachFault(t *testing.T) {
 		{"broker", "symbolic link", func(u *user) { u.check(os.Symlink(u.path("key"), socket.Path(u.home))) }},
 		{"journal", "modified", (*user).damage},
 		{"journal", "seal key", remove("seal.key")},
+		{"journal", "does not belong", garble("seal.key")},
 		{"journal", "sp recover", remove("journal")},
 	} {
 		t.Run(c.check+" "+c.text, func(t *testing.T) {
