@@ -27,7 +27,7 @@ func at(text string) func() time.Time {
 func TestNothingNewAddsNothingButAnHourlyHeartbeat(t *testing.T) {
 	m := newMachine(t, 300)
 	server, store := newBucket(t)
-	server.Inject(storetest.Faults{IgnoreConditions: true})
+	server.Inject(storetest.Faults{IgnoreConditions: true, HideAbsence: true})
 	first := m.export(export.Options{Mirror: true, Now: at("2026-03-01T10:00:00Z")}, store)
 	if c, err := m.trust.Open(content(t, store, first.Stores[0].Name)); err != nil || c != first.Checkpoint || c.Size != m.size || !first.Stores[0].Added {
 		t.Fatalf("stored %+v, %v; reported %+v", c, err, first)

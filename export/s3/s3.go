@@ -149,11 +149,21 @@ func (s *store) add(ctx context.Context, key string, content []byte) error {
 	return err
 }
 
-// checkFree lists, because a policy that confines a client to a prefix makes
-// Amazon answer 403 to a read of an absent key.
+// checkFree returns fs.ErrExist if the key has a current version.
 func (s *store) checkFree(ctx context.Context, key string) error {
+	_, err := s.client.do(ctx, request{method: http.MethodHead, key: key})
+	switch {
+	case err == nil:
+		return fs.ErrExist
+	case hasStatus(err, http.StatusNotFound):
+		return nil
+	case !errors.As(err, new(*serverError)) || mayPass(err):
+		return err
+	}
+	// Without s3:ListBucket, an absent key gets 403. A listing is slower on some
+	// servers, but it answers, or else gives a reason as HEAD cannot.
 	taken := false
-	err := s.list(ctx, key, func(e entry) bool {
+	err = s.list(ctx, key, func(e entry) bool {
 		taken = e.Key == key && e.IsLatest && !e.isDeleteMarker()
 		return e.Key == key && !e.IsLatest
 	})

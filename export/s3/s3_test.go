@@ -237,6 +237,16 @@ func TestAbsentBucketIsNotAnEmptyStore(t *testing.T) {
 	}
 }
 
+func TestAddWhereAbsenceIsHidden(t *testing.T) {
+	server := storetest.NewServer(t)
+	server.Inject(storetest.Faults{HideAbsence: true, IgnoreConditions: true})
+	server.Put("log/ab", nil)
+	storetest.Add(t, server.Store(t), "log/a", nil)
+	if err := server.Store(t).Add(t.Context(), "log/a", nil); !errors.Is(err, fs.ErrExist) {
+		t.Errorf("adding it again: %v", err)
+	}
+}
+
 func TestRegionIsLearned(t *testing.T) {
 	t.Parallel()
 	server := intercepted(t, func(w http.ResponseWriter, r *http.Request, serve http.HandlerFunc) {
@@ -248,7 +258,7 @@ func TestRegionIsLearned(t *testing.T) {
 	})
 	storetest.Add(t, server.Store(t), "log/a", nil)
 	if count := server.Requests(); count != 3 {
-		t.Errorf("%d requests, want one refused, a listing and a PUT", count)
+		t.Errorf("%d requests, want one refused, a HEAD and a PUT", count)
 	}
 }
 

@@ -79,7 +79,9 @@ func runExport(cmd *cobra.Command, opts exportOptions, args []string) error {
 	}
 	started := time.Now()
 	outcome := &exportOutcome{options: export.Options{Stores: targets, Mirror: opts.mirror, Full: opts.full}}
-	err = outcome.run(cmd, opts, args)
+	if err = outcome.run(cmd, opts, args); cli.HasCode(err, cli.ExitUsage) {
+		return err
+	}
 	code := outcome.exitCode(err)
 	if outcome.Report != nil && opts.json {
 		err = cmp.Or(err, cli.WriteJSON(cmd.OutOrStdout(), outcome.asJSON()))

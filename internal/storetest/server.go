@@ -32,6 +32,7 @@ type Faults struct {
 	IgnoreVersions   bool // the same, but answer with a plain listing
 	IgnoreConditions bool // overwrite in spite of If-None-Match
 	RefuseConditions bool // answer 501 to If-None-Match
+	HideAbsence      bool // answer 403 for an absent key, as Amazon does without s3:ListBucket
 	NoMarkers        bool // truncate pages without saying where to go on
 	MaxKeys          int  // of a page, if not 0
 	// Intercept sees each request first. It calls serve, or answers by itself.
@@ -195,7 +196,7 @@ func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
 		Refuse(w, http.StatusNotFound, "NoSuchBucket")
 	case r.Method == http.MethodPut:
 		s.put(w, r, key, body)
-	case r.Method != http.MethodGet:
+	case r.Method != http.MethodGet && r.Method != http.MethodHead:
 		Refuse(w, http.StatusForbidden, "AccessDenied")
 	case key == "":
 		s.list(w, r.URL.Query())
@@ -222,7 +223,10 @@ func (s *Server) put(w http.ResponseWriter, r *http.Request, key string, body []
 
 func (s *Server) get(w http.ResponseWriter, key, id string) {
 	i := slices.IndexFunc(s.versions[key], func(v version) bool { return v.id == cmp.Or(id, v.id) })
-	if i < 0 || s.versions[key][i].deleted {
+	if absent := i < 0 || s.versions[key][i].deleted; absent && s.faults.HideAbsence {
+		Refuse(w, http.StatusForbidden, "AccessDenied")
+		return
+	} else if absent {
 		Refuse(w, http.StatusNotFound, "NoSuchKey")
 		return
 	}

@@ -1,0 +1,175 @@
+package s3_test
+
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/minio/minio-go/v7"
+	"github.com/minio/minio-go/v7/pkg/credentials"
+
+	"github.com/spoor-audit/spoor/export"
+	"github.com/spoor-audit/spoor/export/s3"
+	"github.com/spoor-audit/spoor/internal/storetest"
+	"github.com/spoor-audit/spoor/internal/synth"
+	"github.com/spoor-audit/spoor/internal/testbin"
+)
+
+func TestMinIO(t *testing.T) {
+	t.Parallel()
+	s := startMinIO(t)
+	s.testStore(t)
+	t.Run("policies", s.testPolicies)
+	t.Run("retain without object lock", func(t *testing.T) {
+		newHome(t).run(3, "export --retain 1d --store "+s.url(s.bucket(t, false)), "object lock enabled")
+	})
+}
+
+func TestSeaweedFS(t *testing.T) {
+	t.Parallel()
+	startSeaweedFS(t).testStore(t)
+}
+
+func (s *server) testStore(t *testing.T) {
+	// A first page has 50 keys, and a later one 1,000.
+	for locked, many := range map[bool]int{false: 120, true: 1100} {
+		t.Run(fmt.Sprint("conformance, locked=", locked), func(t *testing.T) {
+			bucket := s.bucket(t, locked)
+			storetest.Conformance(t, many, func(t *testing.T) export.Store {
+				config := s3.Config{Bucket: bucket, Prefix: filepath.Base(t.Name()), Endpoint: s.endpoint}
+				if locked {
+					config.Retain = time.Hour
+				}
+				store, err := s3.New(config)
+				check(t, err)
+				return store
+			})
+		})
+	}
+	t.Run("hidden under object lock", s.testHidden)
+}
+
+// A home is a synthetic one in a working folder, with a backup in "old".
+type home struct {
+	*testing.T
+	dir string
+	env []string
+}
+
+func newHome(t *testing.T) *home {
+	h := &home{T: t, dir: t.TempDir()}
+	h.grow()
+	check(t, os.CopyFS(filepath.Join(h.dir, "old"), os.DirFS(filepath.Join(h.dir, "home"))))
+	return h
+}
+
+func (h *home) grow() uint64 {
+	size, err := synth.Write(filepath.Join(h.dir, "home"), synth.Options{Records: 300, SegmentBytes: 40_000})
+	check(h.T, err)
+	return size
+}
+
+func (h *home) run(code int, line string, texts ...string) string {
+	h.Helper()
+	cmd := exec.Command(testbin.Build(h, "cmd/sp-audit"), strings.Fields(line+" --home home")...)
+	cmd.Dir, cmd.Env = h.dir, append(os.Environ(), h.env...)
+	out := testbin.Run(h, cmd)
+	for _, text := range append(texts, "") {
+		if out.Code != code || !strings.Contains(out.Stdout+out.Stderr, text) {
+			h.Fatalf("%s: want exit code %d and %q, got %+v", line, code, texts, out)
+		}
+	}
+	return out.Stdout
+}
+
+// testHidden has the administrator do all that object lock leaves possible.
+func (s *server) testHidden(t *testing.T) {
+	bucket, h := s.bucket(t, true), newHome(t)
+	h.env = []string{"SPOOR_STORE=" + s.url(bucket)}
+	h.run(0, "export --mirror --retain 1d")
+	size := h.grow()
+	h.run(0, "export --mirror --retain 1d")
+	h.run(0, "export --mirror --retain 1d --full", "has this checkpoint already")
+
+	var objects []minio.ObjectInfo
+	for o := range s.admin.ListObjectsIter(t.Context(), bucket, minio.ListObjectsOptions{Recursive: true, WithVersions: true}) {
+		if check(t, o.Err); !strings.HasSuffix(o.Key, "/") {
+			objects = append(objects, o)
+		}
+	}
+	for _, o := range objects {
+		if s.admin.RemoveObject(t.Context(), bucket, o.Key, minio.RemoveObjectOptions{VersionID: o.VersionID, GovernanceBypass: true}) == nil {
+			t.Errorf("%s was not locked", o.Key)
+		}
+		check(t, s.admin.RemoveObject(t.Context(), bucket, o.Key, minio.RemoveObjectOptions{}))
+	}
+	h.run(1, "verify old", "cause: rolled-back", "someone deleted")
+	h.run(1, "export old", "cause: rolled-back", "someone deleted")
+	h.run(0, "checkpoints --max-age 3h", fmt.Sprint(size))
+	h.run(0, "restore --to deleted", fmt.Sprint("1 to ", size))
+
+	for _, o := range objects {
+		_, err := s.admin.PutObject(t.Context(), bucket, o.Key, strings.NewReader("junk"), 4, minio.PutObjectOptions{SendContentMd5: true})
+		check(t, err)
+	}
+	h.run(1, "verify old --json", `"rolled-back"`, `"bad-checkpoint"`, "was overwritten")
+	h.run(1, "restore --to overwritten", fmt.Sprint("1 to ", size))
+	if h.run(0, "inspect overwritten") != h.run(0, "inspect home") {
+		t.Error("the restored records differ")
+	}
+}
+
+// testPolicies takes the two policies from the manual, as they stand there.
+func (s *server) testPolicies(t *testing.T) {
+	page, err := os.ReadFile(filepath.Join(testbin.Root(), "docs", "stores.md"))
+	check(t, err)
+	blocks := regexp.MustCompile("(?s)```json\n(.*?)```").FindAllStringSubmatch(string(page), -1)
+	if len(blocks) != 2 {
+		t.Fatalf("docs/stores.md has %d policies", len(blocks))
+	}
+	job, auditor := blocks[0][1], blocks[1][1]
+	check(t, s.admin.MakeBucket(t.Context(), "audit", minio.MakeBucketOptions{ObjectLocking: true}))
+	h := newHome(t)
+	as := func(policy string) *credentials.Credentials {
+		id, secret := adminKeys()
+		role, err := credentials.NewSTSAssumeRole(s.endpoint, credentials.STSAssumeRoleOptions{AccessKey: id, SecretKey: secret, Policy: policy})
+		check(t, err)
+		keys, err := role.GetWithContext(nil)
+		check(t, err)
+		h.env = []string{
+			"SPOOR_STORE=" + s.url("audit"),
+			"AWS_ACCESS_KEY_ID=" + keys.AccessKeyID, "AWS_SECRET_ACCESS_KEY=" + keys.SecretAccessKey, "AWS_SESSION_TOKEN=" + keys.SessionToken,
+		}
+		return role
+	}
+
+	client, err := minio.New(s.admin.EndpointURL().Host, &minio.Options{Creds: as(job), Region: "us-east-1"})
+	check(t, err)
+	var report struct{ Stores []struct{ Checkpoint string } }
+	check(t, json.Unmarshal([]byte(h.run(0, "export --mirror --retain 1d --json")), &report))
+	name := report.Stores[0].Checkpoint
+	if client.RemoveObject(t.Context(), "audit", "spoor/"+name, minio.RemoveObjectOptions{}) == nil {
+		t.Error("the job can delete")
+	}
+	h.run(3, "export --store s3://audit/elsewhere?endpoint="+s.endpoint, "403")
+
+	as(strings.ReplaceAll(job, "spoor/*", "spoor/"+strings.Split(name, "/")[0]+"/*"))
+	h.grow()
+	h.run(0, "export --mirror --retain 1d --full")
+	neighbour := newHome(t)
+	neighbour.env = h.env
+	neighbour.run(3, "export", "403")
+
+	as(auditor)
+	for _, line := range []string{"verify", "checkpoints --max-age 3h", "restore --to evidence", "prove 5"} {
+		h.run(0, line)
+	}
+	h.grow()
+	h.run(3, "export", "403")
+}
