@@ -20,6 +20,8 @@ import (
 const (
 	retryInterval = 500 * time.Millisecond
 	orderTimeout  = 30 * time.Second
+	// outcomeTime is how long "Unlocked." and the like stay, lest they outlive their truth.
+	outcomeTime = 20 * time.Second
 
 	multiplexerWarning = "Any program of yours can type into tmux or screen, and so approve here."
 )
@@ -51,6 +53,7 @@ func Run(ctx context.Context, broker control.Client, key vault.Key, in, out *os.
 	if os.Getenv("TMUX") != "" || os.Getenv("STY") != "" {
 		s.message = multiplexerWarning
 	}
+	var stale <-chan time.Time
 	var orders sync.WaitGroup
 	defer func() {
 		stop()
@@ -70,6 +73,9 @@ func Run(ctx context.Context, broker control.Client, key vault.Key, in, out *os.
 		case <-resized:
 			t.forget()
 		case s.message = <-outcomes:
+			stale = time.After(outcomeTime)
+		case <-stale:
+			s.message = ""
 		case update := <-updates:
 			if s.update(update.snapshot, update.offline) {
 				_ = t.write(bell) // the next draw reports a broken terminal
@@ -79,6 +85,7 @@ func Run(ctx context.Context, broker control.Client, key vault.Key, in, out *os.
 				t.forget()
 			}
 			given := s.press(press)
+			stale = nil
 			if !open || given != nil && given.verb == quit {
 				return nil
 			}

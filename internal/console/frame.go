@@ -194,6 +194,9 @@ func (p *picker) lines(sc screen, room int) []string {
 
 var widestKeys = []string{"a approve", "d deny", "o narrow", "tab next card", "r revoke", "l lock", "q quit"}
 
+// notYet keeps the places of the first two keys until they work.
+var notYet = []string{"(read it)", "(wait)"}
+
 // keys lists the keys that would do something now.
 func (s *state) keys(now time.Time) []string {
 	switch {
@@ -220,8 +223,8 @@ func (s *state) keys(now time.Time) []string {
 	for i, key := range widestKeys {
 		if offered[i] {
 			keys = append(keys, key)
-		} else if card != nil && i < 2 {
-			keys = append(keys, strings.Repeat(".", len(key))) // its place is kept
+		} else if card != nil && i < len(notYet) {
+			keys = append(keys, notYet[i])
 		}
 	}
 	return keys
