@@ -29,7 +29,7 @@ var statusTool = wire.Tool{
 	InputSchema: json.RawMessage(`{"type":"object","properties":{"id":{"type":"integer","maximum":18446744073709551615}}}`),
 }
 
-func check(t *testing.T, err error) {
+func check(t testing.TB, err error) {
 	t.Helper()
 	if err != nil {
 		t.Fatal(err)

@@ -59,40 +59,29 @@ func (l *ledger) enter(requests []*jsonrpc.Request, isBatch bool) bool {
 	return true
 }
 
-// settle returns the line to send in place of a message from the SDK, if any.
-func (l *ledger) settle(message []byte) []byte {
-	id := answeredID(message)
+// settle returns the line to send in place of an answer, if any.
+func (l *ledger) settle(id jsonrpc.ID, answer []byte) []byte {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	call := l.open[id]
 	if call == nil {
-		return message
+		return answer
 	}
 	delete(l.open, id)
 	if call.cancelled {
-		message = nil
+		answer = nil
 	}
 	b := call.batch
 	if b == nil {
-		return message
+		return answer
 	}
-	if message != nil {
-		b.answers = append(b.answers, bytes.Clone(bytes.TrimSpace(message)))
+	if answer != nil {
+		b.answers = append(b.answers, answer)
 	}
 	if b.unanswered--; b.unanswered > 0 || len(b.answers) == 0 {
 		return nil
 	}
-	return append(append([]byte("["), bytes.Join(b.answers, []byte(","))...), "]\n"...)
-}
-
-// answeredID reads no further than the id, which the SDK writes first. The shim
-// asks the client nothing, so whatever has an id is an answer.
-func answeredID(message []byte) (id jsonrpc.ID) {
-	var value any
-	if rest, ok := bytes.CutPrefix(message, []byte(`{"jsonrpc":"2.0","id":`)); ok && json.NewDecoder(bytes.NewReader(rest)).Decode(&value) == nil {
-		id, _ = jsonrpc.MakeID(value) // no call has the zero id
-	}
-	return id
+	return append(append([]byte("["), bytes.Join(b.answers, []byte(","))...), ']')
 }
 
 // due reports whether an answer is still to come.

@@ -67,7 +67,7 @@ func Run(ctx context.Context, options Options) error {
 	stream := newStream(options.In, options.Out, s.broker.hangUp)
 	defer s.broker.hangUp()
 	done := make(chan error, 1)
-	go func() { done <- server.Run(ctx, &mcp.IOTransport{Reader: stream, Writer: stream}) }()
+	go func() { done <- server.Run(ctx, stream) }()
 
 	ticker := time.NewTicker(pollInterval)
 	defer ticker.Stop()
@@ -78,6 +78,8 @@ func Run(ctx context.Context, options Options) error {
 				return nil
 			}
 			return err
+		case <-ctx.Done():
+			return ctx.Err()
 		case <-ticker.C:
 			if s.broker.orphaned() {
 				return errOrphaned

@@ -309,11 +309,16 @@ func FuzzStream(f *testing.F) {
 		var refusals bytes.Buffer
 		var s *stream
 		s = newStream(strings.NewReader(input), &refusals, func() { clear(s.calls.open) })
-		passed, err := io.ReadAll(s)
-		check(t, err)
-		for line := range strings.Lines(string(passed) + refusals.String()) {
+		for {
+			if message, err := s.Read(t.Context()); errors.Is(err, io.EOF) {
+				break
+			} else if message == nil {
+				t.Fatal(err)
+			}
+		}
+		for line := range strings.Lines(refusals.String()) {
 			if !json.Valid([]byte(line)) {
-				t.Errorf("%q came through", line)
+				t.Errorf("it wrote %q", line)
 			}
 		}
 	})

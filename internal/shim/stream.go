@@ -3,6 +3,7 @@ package shim
 import (
 	"bufio"
 	"bytes"
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -12,6 +13,7 @@ import (
 	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
+	"github.com/modelcontextprotocol/go-sdk/mcp"
 )
 
 const (
@@ -22,11 +24,11 @@ const (
 	drainTime = 2 * time.Second
 )
 
-// A stream stands between stdio and the SDK, which would stop for good at the
-// first bad line, and drop the answers that are due when the input ends.
+// A stream is MCP's stdio transport. The SDK's own stops for good at the first
+// bad line, and drops the answers that are due when the input ends.
 type stream struct {
 	in     *bufio.Reader
-	unread []byte
+	unread []jsonrpc.Message
 	onEnd  func()
 	ended  atomic.Bool
 
@@ -40,8 +42,12 @@ func newStream(in io.Reader, out io.Writer, onEnd func()) *stream {
 	return &stream{in: bufio.NewReaderSize(in, 64<<10), out: out, calls: ledger{open: map[jsonrpc.ID]*openCall{}}, onEnd: onEnd}
 }
 
-// Read yields only lines that the SDK can decode, and answers the others.
-func (s *stream) Read(p []byte) (int, error) {
+func (s *stream) Connect(context.Context) (mcp.Connection, error) { return s, nil }
+
+func (s *stream) SessionID() string { return "" }
+
+// Read returns the next message, and answers the bad lines before it.
+func (s *stream) Read(context.Context) (jsonrpc.Message, error) {
 	for len(s.unread) == 0 {
 		line, tooLong, err := s.readLine()
 		line = bytes.TrimSpace(bytes.TrimPrefix(line, []byte("\xef\xbb\xbf")))
@@ -53,12 +59,12 @@ func (s *stream) Read(p []byte) (int, error) {
 		}
 		if err != nil {
 			s.end(err)
-			return 0, err
+			return nil, err
 		}
 	}
-	n := copy(p, s.unread)
-	s.unread = s.unread[n:]
-	return n, nil
+	message := s.unread[0]
+	s.unread = s.unread[1:]
+	return message, nil
 }
 
 func (s *stream) readLine() (line []byte, tooLong bool, err error) {
@@ -84,7 +90,7 @@ func (s *stream) admit(line []byte) error {
 		}
 	}
 	var requests []*jsonrpc.Request
-	var lines []byte
+	var decoded []jsonrpc.Message
 	for _, raw := range messages {
 		message, err := jsonrpc.DecodeMessage(raw)
 		if err != nil {
@@ -93,17 +99,19 @@ func (s *stream) admit(line []byte) error {
 		if request, ok := message.(*jsonrpc.Request); ok {
 			requests = append(requests, request)
 		}
-		lines = append(append(lines, raw...), '\n')
+		decoded = append(decoded, message)
 	}
 	if !s.calls.enter(requests, isBatch) {
 		return s.refuse(jsonrpc.CodeInvalidRequest, "an unanswered request has the same id")
 	}
-	s.unread = lines
+	s.unread = decoded
 	return nil
 }
 
 func (s *stream) refuse(code int, message string) error {
-	_, err := fmt.Fprintf(s, `{"jsonrpc":"2.0","id":null,"error":{"code":%d,"message":%q}}`+"\n", code, message)
+	s.writing.Lock()
+	defer s.writing.Unlock()
+	_, err := fmt.Fprintf(s.out, `{"jsonrpc":"2.0","id":null,"error":{"code":%d,"message":%q}}`+"\n", code, message)
 	return err
 }
 
@@ -115,16 +123,20 @@ func (s *stream) end(err error) {
 	}
 }
 
-// Write takes one whole message.
-func (s *stream) Write(message []byte) (int, error) {
+func (s *stream) Write(_ context.Context, message jsonrpc.Message) error {
+	line, err := jsonrpc.EncodeMessage(message)
+	if err != nil {
+		return err
+	}
 	s.writing.Lock()
 	defer s.writing.Unlock()
-	if line := s.calls.settle(message); line != nil {
-		if _, err := s.out.Write(line); err != nil {
-			return 0, err
-		}
+	if response, ok := message.(*jsonrpc.Response); ok {
+		line = s.calls.settle(response.ID, line)
 	}
-	return len(message), nil
+	if line != nil {
+		_, err = s.out.Write(append(line, '\n'))
+	}
+	return err
 }
 
 // Close leaves stdio open for the process to close.
