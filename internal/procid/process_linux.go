@@ -143,8 +143,9 @@ func parseStatus(text []byte) (status, error) {
 		return status{}, errors.New("its stat file is too short")
 	}
 	s := status{zombie: fields[state] == "Z" || fields[state] == "X"}
-	_, err := fmt.Sscan(fields[parent]+" "+fields[threads]+" "+fields[start], &s.parent, &s.threads, &s.sinceBoot)
-	s.sinceBoot *= tick
+	var ticks int64
+	_, err := fmt.Sscan(fields[parent]+" "+fields[threads]+" "+fields[start], &s.parent, &s.threads, &ticks)
+	s.sinceBoot = time.Duration(ticks) * tick
 	return s, err
 }
 
