@@ -136,7 +136,7 @@ func TestKeysThatAreRefused(t *testing.T) {
 	m.run(2, "key", "add", m.Signer.VerifierKey(), "--trust", "")
 	secret := string(keyFile[len(keyFile)-20 : len(keyFile)-1])
 	m.run(2, "key", "add", string(keyFile)).omits(secret)
-	m.run(3, "export", "--store", "store", "--key", string(keyFile)).omits(secret)
+	m.run(2, "export", "--store", "store", "--key", string(keyFile)).omits(secret)
 	m.run(2, "schedule", "--every", "5m", "--print", "cron", "--store", "store", "--key", string(keyFile)).omits(secret)
 	if m.read(m.Home.Trust()) != before {
 		t.Error("the trust file changed")
