@@ -1,0 +1,189 @@
+package minimal
+
+import (
+	"bytes"
+	"encoding/binary"
+	"hash/crc32"
+	"io/fs"
+	"maps"
+	"math/bits"
+	"regexp"
+	"slices"
+	"strconv"
+)
+
+const (
+	kindOrigin = 1 + iota
+	kindSegment
+	kindSeal
+	kindKey
+	kindKeyClose
+	kindAdoption
+	kindSessionEvent
+	kindActionEvent
+)
+
+var (
+	be          = binary.BigEndian
+	castagnoli  = crc32.MakeTable(crc32.Castagnoli)
+	segmentName = regexp.MustCompile(`^[0-9]{20}\.seg$`)
+	originName  = regexp.MustCompile(`^[!-*,-~]+$`)
+)
+
+// load reads the files that are part of the journal.
+func load(folder fs.FS) (*journal, error) {
+	j := &journal{pairs: map[uint64][2][]byte{}}
+	return j, fs.WalkDir(folder, ".", func(path string, entry fs.DirEntry, err error) error {
+		if err != nil || !entry.Type().IsRegular() {
+			return err
+		}
+		if path == "head" {
+			j.head, err = fs.ReadFile(folder, path)
+			return err
+		}
+		side := slices.Index([]string{"sessions/" + entry.Name(), "actions/" + entry.Name()}, path)
+		if side < 0 || !segmentName.MatchString(entry.Name()) {
+			return nil
+		}
+		if first, _ := strconv.ParseUint(entry.Name()[:20], 10, 64); first >= 1 && first <= 1<<62 {
+			pair := j.pairs[first]
+			pair[side], err = fs.ReadFile(folder, path)
+			j.pairs[first] = pair
+		}
+		return err
+	})
+}
+
+func withChecksum(b []byte) []byte {
+	return be.AppendUint32(slices.Clip(b), crc32.Checksum(b, castagnoli))
+}
+
+func checksumRight(b []byte) bool {
+	return crc32.Checksum(b[:len(b)-4], castagnoli) == be.Uint32(b[len(b)-4:])
+}
+
+func preamble(magic string, version uint32) []byte {
+	return withChecksum(be.AppendUint32([]byte(magic), version))
+}
+
+// newer reports whether a later version wrote the journal.
+func (j *journal) newer() bool {
+	higher := func(magic string, file []byte) bool {
+		return len(file) >= 16 && be.Uint32(file[8:]) > 1 && bytes.HasPrefix(file, preamble(magic, be.Uint32(file[8:])))
+	}
+	if higher("SPOORHED", j.head) {
+		return true
+	}
+	if j.headWellFormed() || len(j.pairs) == 0 {
+		return false
+	}
+	last := j.pairs[slices.Max(slices.Collect(maps.Keys(j.pairs)))]
+	return higher("SPOORSEG", last[0]) || higher("SPOORSEG", last[1])
+}
+
+// headWellFormed applies rule 1.
+func (j *journal) headWellFormed() bool {
+	h := j.head
+	return len(h) == 185 && bytes.HasPrefix(h, preamble("SPOORHED", 1)) && checksumRight(h) && be.Uint64(h[20:]) > 0 && h[116] <= 1
+}
+
+type record []byte
+
+// wholeRecord returns the record that data begins with, if it is all there and
+// has a valid header.
+func wholeRecord(data []byte) record {
+	if len(data) < 73 {
+		return nil
+	}
+	r, length := record(data), be.Uint32(data)
+	if length < 73 || length > 2_097_225 || int(length) > len(data) || !checksumRight(data[:41]) || r.kind() < kindOrigin || r.kind() > kindActionEvent {
+		return nil
+	}
+	return r[:length]
+}
+
+func (r record) sequence() uint64 { return be.Uint64(r[8:]) }
+func (r record) kind() byte       { return r[24] }
+func (r record) payload() []byte  { return r[41 : len(r)-32] }
+
+func (r record) side() int {
+	if r.kind() == kindActionEvent {
+		return 1
+	}
+	return 0
+}
+
+// follows reports whether r has this log number, and the digest that is right after previous.
+func (r record) follows(log, previous []byte) bool {
+	return bytes.Equal(r[4:8], log) && bytes.Equal(r[len(r)-32:], hash([]byte{0}, previous, r[:len(r)-32]))
+}
+
+func (r record) wellFormed() bool {
+	n, p, key, count := r.sequence(), r.payload(), be.Uint64(r[25:]), be.Uint32(r[33:])
+	switch r.kind() {
+	case kindSessionEvent, kindActionEvent:
+		return key > 0 && key < n && count > 0
+	case kindKeyClose:
+		return key > 0 && key < n && len(p) == 0
+	}
+	if key != 0 || count != 0 {
+		return false
+	}
+	switch r.kind() {
+	case kindOrigin:
+		origin, rest := text(p[min(32, len(p)):])
+		before, rest := text(rest)
+		return originName.Match(origin) && before != nil && (len(before) == 0 || originName.Match(before)) && len(rest) == 0
+	case kindSegment:
+		return openKeysWellFormed(p[min(88+32*bits.OnesCount64(n-1), len(p)):], n)
+	case kindSeal:
+		return len(p) == 160
+	case kindKey:
+		session, _ := text(p)
+		return session != nil
+	}
+	return len(p) == 48 && be.Uint64(p) > 0 && be.Uint64(p) < n
+}
+
+// text splits a text off b. It returns nil if there is none.
+func text(b []byte) (value, rest []byte) {
+	if len(b) == 0 || len(b) <= int(b[0]) {
+		return nil, nil
+	}
+	return b[1 : 1+int(b[0])], b[1+int(b[0]):]
+}
+
+func openKeysWellFormed(b []byte, n uint64) bool {
+	if len(b) < 2 || be.Uint16(b) > 4096 || len(b) != 2+12*int(be.Uint16(b)) {
+		return false
+	}
+	var last uint64
+	for entry := range slices.Chunk(b[2:], 12) {
+		key := be.Uint64(entry)
+		if key <= last || key >= n {
+			return false
+		}
+		last = key
+	}
+	return true
+}
+
+// root is the RFC 6962 root over leaf hashes.
+func root(leaves [][]byte) []byte {
+	switch len(leaves) {
+	case 0:
+		return hash()
+	case 1:
+		return leaves[0]
+	}
+	split := 1 << (bits.Len(uint(len(leaves)-1)) - 1)
+	return hash([]byte{1}, root(leaves[:split]), root(leaves[split:]))
+}
+
+func frontier(leaves [][]byte) (roots []byte) {
+	for len(leaves) > 0 {
+		n := 1 << (bits.Len(uint(len(leaves))) - 1)
+		roots, leaves = append(roots, root(leaves[:n])...), leaves[n:]
+	}
+	return roots
+}

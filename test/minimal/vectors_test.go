@@ -1,0 +1,55 @@
+package minimal
+
+import (
+	"encoding/hex"
+	"encoding/json"
+	"os"
+	"path/filepath"
+	"testing"
+)
+
+const vectors = "../../testvectors"
+
+type hexBytes []byte
+
+func (h *hexBytes) UnmarshalText(text []byte) (err error) {
+	*h, err = hex.DecodeString(string(text))
+	return err
+}
+
+func TestEveryVector(t *testing.T) {
+	data, err := os.ReadFile(filepath.Join(vectors, "manifest.json"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	var manifest []struct {
+		Name    string
+		Verdict Verdict
+		Records uint64
+		Trust   struct {
+			Origin      string
+			FirstDigest hexBytes `json:"first_digest"`
+		}
+		Checkpoints []struct {
+			Size uint64
+			Root hexBytes
+		}
+	}
+	if err := json.Unmarshal(data, &manifest); err != nil {
+		t.Fatal(err)
+	}
+	folders, err := os.ReadDir(filepath.Join(vectors, "journals"))
+	if err != nil || len(folders) != len(manifest) {
+		t.Fatalf("%d folders for %d vectors: %v", len(folders), len(manifest), err)
+	}
+	for _, v := range manifest {
+		outside := Outside{Origin: v.Trust.Origin, FirstDigest: v.Trust.FirstDigest, Roots: map[uint64][]byte{}}
+		for _, c := range v.Checkpoints {
+			outside.Roots[c.Size] = c.Root
+		}
+		verdict, records := Verify(os.DirFS(filepath.Join(vectors, "journals", v.Name)), outside)
+		if verdict != v.Verdict || records != v.Records {
+			t.Errorf("%s: %s with %d records, want %s with %d", v.Name, verdict, records, v.Verdict, v.Records)
+		}
+	}
+}
