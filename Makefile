@@ -61,7 +61,7 @@ bench:
 	cd test && go run ./bench
 
 soak:
-	cd test && go test -v -count=1 -timeout 2h ./soak
+	cd test && go test -v -count=1 -timeout 2h ./soak -calls 100000
 
 # go test fuzzes one function at a time.
 fuzz:

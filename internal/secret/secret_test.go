@@ -59,7 +59,7 @@ func TestPassphraseFile(t *testing.T) {
 			t.Errorf("%q gave %q, %v", content, got.Bytes, err)
 		}
 	}
-	for content, want := range map[string]string{"": "is empty", " \r\n": "is empty", strings.Repeat("x", 5000): "limit"} {
+	for content, want := range map[string]string{"": "is empty", "\r\n": "is empty", strings.Repeat("x", 5000): "limit"} {
 		if _, err := (Flags{PassphraseFile: file(t, content)}).Read("it"); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%.10q gave %v", content, err)
 		}

@@ -122,7 +122,9 @@ func TestOddPaths(t *testing.T) {
 	if _, err := text("gemini"); err == nil {
 		t.Error("a path that the client would expand was accepted")
 	}
-	var config struct{ MCPServers map[string]struct{ Args []string } }
+	var config struct {
+		MCPServers map[string]struct{ Args []string }
+	}
 	if got, _ := text("claude-desktop"); json.Unmarshal(got, &config) != nil || !slices.Equal(config.MCPServers["spoor"].Args, odd.shimArgs()) {
 		t.Errorf("got %s", got)
 	}

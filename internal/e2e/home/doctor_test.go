@@ -71,7 +71,7 @@ func TestDoctorFindsEachFault(t *testing.T) {
 func TestDoctorSeesTheBroker(t *testing.T) {
 	u := newUser(t).withHome()
 	u.diagnose("broker", doctor.Warn, "sp serve")
-	u.serve()
+	u.world.Serve()
 	u.sp(0, "doctor").says("ok    broker", "the vault is locked")
 	u.check(os.Chmod(socket.Path(u.home), 0o660))
 	u.sp(1, "doctor").says("broker.sock has mode 0660")
@@ -87,7 +87,16 @@ func TestDoctorMeasuresTheExportLag(t *testing.T) {
 	u.sp(0, "audit", "export", "--store", "store")
 	u.diagnose("export", doctor.OK, "every record", "--store", "store", "--max-lag", "1ns")
 	u.sp(0, "vault", "recipient", "add", u.newKey("auditor"), "--identity", "key")
-	u.env = append(u.env, "SPOOR_STORE=store")
+	u.world.Env = []string{"SPOOR_STORE=store"}
 	u.diagnose("export", doctor.OK, "lag of")
 	u.diagnose("export", doctor.Fail, "more than 1ns", "--max-lag", "1ns")
+}
+
+func TestDoctorSeesWhatSudoLeftBehind(t *testing.T) {
+	if os.Geteuid() != 0 {
+		t.Skip("only root can give a file away")
+	}
+	u := newUser(t).withHome()
+	u.check(os.Chown(u.home.Trust(), 0, 0))
+	u.diagnose("modes", doctor.Fail, "trust.json belongs to user 0")
 }

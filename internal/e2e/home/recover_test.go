@@ -49,14 +49,14 @@ func TestRecoverAfterDamage(t *testing.T) {
 	u.sp(0, "audit", "verify", "--trust", u.home.Trust()).says(old)
 	u.sp(1, "audit", "verify", "--trust", aside.Trust()).says("foreign")
 	u.events("--identity", "key").says(old, "the disk lied", "modified at sequence")
-	u.serve()
+	u.world.Serve()
 	u.sp(0, "unlock", "--identity", "key")
 }
 
 func TestExportWorksAgainAfterARestoredBackup(t *testing.T) {
 	u := newUser(t)
 	u.sp(0, "init", "--identity", "key", "--origin", "example.com/laptop")
-	u.check(os.CopyFS(u.path("backup"), os.DirFS(u.home.Journal())))
+	u.check(u.world.Command("/bin/cp", "-R", u.home.Journal(), "backup").Run())
 	u.sp(0, "vault", "recipient", "add", u.newKey("auditor"), "--identity", "key")
 	u.sp(0, "audit", "export", "--store", "store", "--mirror")
 	u.check(os.RemoveAll(u.home.Journal()))
@@ -107,7 +107,7 @@ func TestRecoverRefusals(t *testing.T) {
 	u.recover(1, "--trust", "missing.json").says("missing.json")
 	u.unchanged("spoor", before)
 
-	u.serve()
+	u.world.Serve()
 	u.recover(1).says("stop the broker")
 	u.onlyRetired()
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"os"
-	"os/exec"
 	"runtime"
 	"testing"
 
@@ -54,7 +53,7 @@ func TestEachClientCanStartWhatSetupWrites(t *testing.T) {
 func (u *user) connect(entry serverEntry) {
 	ctx, cancel := context.WithTimeout(u.Context(), deadline)
 	defer cancel()
-	cmd := exec.Command(entry.Command, entry.Args...)
+	cmd := u.world.Command(entry.Command, entry.Args...)
 	cmd.Dir, cmd.Env = "/", []string{}
 	session, err := mcp.NewClient(&mcp.Implementation{Name: "test"}, nil).Connect(ctx, &mcp.CommandTransport{Command: cmd}, nil)
 	u.check(err)
@@ -65,7 +64,7 @@ func (u *user) connect(entry serverEntry) {
 
 func TestSetupFollowsEachClientsVariable(t *testing.T) {
 	u := newUser(t)
-	u.env = append(u.env, "CLAUDE_CONFIG_DIR=a", "CODEX_HOME=b", "GEMINI_CLI_HOME=c", "XDG_CONFIG_HOME="+u.path("d"))
+	u.world.Env = []string{"CLAUDE_CONFIG_DIR=a", "CODEX_HOME=b", "GEMINI_CLI_HOME=c", "XDG_CONFIG_HOME=" + u.path("d")}
 	for client, file := range map[string]string{
 		"claude-code": "a/.claude.json", "codex": "b/config.toml", "gemini": "c/.gemini/settings.json",
 		"systemd": "d/systemd/user/work.service", "launchd": "Library/LaunchAgents/io.github.spoor-audit.work.plist",
@@ -78,9 +77,8 @@ func TestSetupFollowsEachClientsVariable(t *testing.T) {
 
 func TestSetupKeepsTheLinkThatItWasStartedBy(t *testing.T) {
 	u := newUser(t)
-	u.check(os.Symlink(testbin.Build(t, "cmd/sp"), u.path("sp")))
-	cmd := exec.Command("./sp", "setup", "cursor")
-	cmd.Dir, cmd.Env = u.dir, append(u.env, "PWD="+u.dir)
+	u.check(os.Symlink(u.world.SP, u.path("sp")))
+	cmd := u.world.Command("./sp", "setup", "cursor")
 	output{t, testbin.Run(t, cmd)}.says(`"command": "` + u.path("sp"))
 }
 

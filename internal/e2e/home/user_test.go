@@ -9,12 +9,12 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
-	"syscall"
 	"testing"
 	"time"
 
 	"filippo.io/age"
 
+	"github.com/spoor-audit/spoor/internal/e2e/harness"
 	"github.com/spoor-audit/spoor/internal/home"
 	"github.com/spoor-audit/spoor/internal/testbin"
 	"github.com/spoor-audit/spoor/internal/trustfile"
@@ -22,20 +22,19 @@ import (
 
 const deadline = 2 * time.Minute
 
-// A user has a folder, which is $HOME and the working directory, with the
-// identity file "key" in it. Commands have no terminal.
+// A user is an ordinary one, even if the tests run as root. Its folder has the
+// identity file "key", and the home is "spoor".
 type user struct {
 	*testing.T
-	dir  string
-	home home.Home
-	env  []string
+	world *harness.World
+	home  home.Home
 }
 
 func newUser(t *testing.T) *user {
 	t.Parallel()
-	u := &user{T: t, dir: t.TempDir()}
-	u.home = home.Home(u.path("spoor"))
-	u.env = []string{"HOME=" + u.dir, "SPOOR_HOME=" + string(u.home)}
+	u := &user{T: t, world: harness.Bare(t)}
+	u.world.Home = u.path("spoor")
+	u.home = home.Home(u.world.Home)
 	u.newKey("key")
 	return u
 }
@@ -49,7 +48,7 @@ func (u *user) path(name string) string {
 	if filepath.IsAbs(name) {
 		return name
 	}
-	return filepath.Join(u.dir, name)
+	return filepath.Join(u.world.Dir, name)
 }
 
 func (u *user) check(err error) {
@@ -62,7 +61,8 @@ func (u *user) check(err error) {
 func (u *user) write(name, content string) {
 	u.Helper()
 	u.check(os.MkdirAll(filepath.Dir(u.path(name)), 0o700))
-	u.check(os.WriteFile(u.path(name), []byte(content), 0o600))
+	u.world.Own(filepath.Dir(u.path(name)))
+	u.world.WriteFile(name, content)
 }
 
 func (u *user) read(name string) string {
@@ -85,9 +85,7 @@ func (u *user) newKey(name string) (recipient string) {
 }
 
 func (u *user) command(args ...string) *exec.Cmd {
-	cmd := exec.Command(testbin.Build(u, "cmd/sp"), args...)
-	cmd.Dir, cmd.Env, cmd.SysProcAttr = u.dir, u.env, &syscall.SysProcAttr{Setsid: true}
-	return cmd
+	return u.world.Command(u.world.SP, args...)
 }
 
 type output struct {
@@ -123,20 +121,6 @@ func (u *user) waitFor(what string, done func() bool) {
 	}
 }
 
-func (u *user) serve() (stop func()) {
-	cmd := u.command("serve")
-	u.check(cmd.Start())
-	stop = func() {
-		_ = cmd.Process.Signal(syscall.SIGTERM) // it may have been stopped already
-		_ = cmd.Wait()
-	}
-	u.Cleanup(stop)
-	u.waitFor("the broker", func() bool {
-		return strings.Contains(testbin.Run(u, u.command("status", "--json")).Stdout, `"running":true`)
-	})
-	return stop
-}
-
 // killWhen runs a command and kills it once a condition holds, unless it ends first.
 func (u *user) killWhen(condition func() bool, args ...string) {
 	cmd, ended := u.command(args...), make(chan error, 1)
@@ -164,7 +148,9 @@ func (u *user) events(flags ...string) output {
 func (u *user) snapshot(dir string) map[string]string {
 	files, root := map[string]string{}, os.DirFS(u.path(dir))
 	u.check(fs.WalkDir(root, ".", func(name string, entry fs.DirEntry, err error) error {
-		if err != nil || entry.IsDir() {
+		if name == "bin" {
+			return fs.SkipDir
+		} else if err != nil || entry.IsDir() {
 			return err
 		}
 		info, err := entry.Info()
@@ -172,7 +158,7 @@ func (u *user) snapshot(dir string) map[string]string {
 			return err
 		}
 		content, _ := fs.ReadFile(root, name) // a socket has none
-		files[name] = fmt.Sprint(info.Mode(), info.ModTime(), content)
+		files[name] = fmt.Sprint(info.Mode(), info.ModTime(), string(content))
 		return nil
 	}))
 	return files

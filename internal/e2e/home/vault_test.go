@@ -21,7 +21,7 @@ func (u *user) converse(code int, args []string, promptsAndAnswers ...string) ou
 	terminal, err := pty.Start(cmd)
 	u.check(err)
 	defer terminal.Close()
-	screen, err := os.CreateTemp(u.dir, "screen")
+	screen, err := os.CreateTemp(u.world.Dir, "screen")
 	u.check(err)
 	defer screen.Close()
 	copied := make(chan error, 1)
@@ -58,14 +58,14 @@ func TestChangeTheSecret(t *testing.T) {
 			u := newUser(t).withHome()
 			u.newKey("next")
 			if broker == "running" {
-				u.serve()
+				u.world.Serve()
 				u.sp(0, "unlock", "--identity", "key")
 			}
 			u.sp(1, "vault", "passphrase", "--identity", "next", "--new-identity", "next").says("wrong passphrase or identity")
 			change := u.sp(0, "vault", "passphrase", "--identity", "key", "--new-identity", "next")
 			journalled, _, _ := strings.Cut(change.Stdout, "\n")
 			if broker == "stopped" {
-				u.serve()
+				u.world.Serve()
 			}
 			u.sp(0, "lock")
 			u.sp(1, "unlock", "--identity", "key")
@@ -128,25 +128,24 @@ func TestRepairRestoresThePlainRecipients(t *testing.T) {
 func TestHardwareKeyThroughAPlugin(t *testing.T) {
 	u := newUser(t)
 	u.write("stub", "# not secret\n"+plugin.EncodeIdentity("token", []byte(u.newKey("device")))+"\n")
-	bare := u.env
-	installed := append(bare[:2:2], "PATH="+filepath.Dir(testbin.Build(t, "internal/secret/testdata/age-plugin-token")))
-	pluggedIn := append(installed[:3:3], "TOKEN_DEVICE="+strings.TrimSpace(u.read("device")))
+	device := "TOKEN_DEVICE=" + strings.TrimSpace(u.read("device"))
+	withEnv := func(env ...string) { u.world.Env = env }
 
 	u.sp(1, "init", "--identity", "stub").says("install age-plugin-token")
-	u.env = installed
+	u.world.Install("internal/secret/testdata/age-plugin-token", "age-plugin-token")
 	u.sp(1, "init", "--identity", "stub").says("not plugged in")
-	u.env = pluggedIn
+	withEnv(device)
 	u.sp(0, "init", "--identity", "stub")
 
 	// The broker has no plugin, no token and no terminal.
-	u.env = bare
-	u.serve()
-	u.env = installed
+	withEnv("PATH=/usr/bin:/bin")
+	u.world.Serve()
+	withEnv()
 	u.sp(1, "unlock", "--identity", "stub").says("not plugged in")
-	u.env = append(pluggedIn[:4:4], "TOKEN_PIN=1234")
+	withEnv(device, "TOKEN_PIN=1234")
 	u.converse(1, []string{"unlock", "--identity", "stub"}, "Token PIN", "9999\r").says("wrong PIN")
 	u.converse(0, []string{"unlock", "--identity", "stub"}, "Token PIN", "1234\r")
-	u.env = pluggedIn
+	withEnv(device)
 	u.sp(0, "vault", "recipient", "add", u.newKey("auditor"), "--identity", "stub")
 	u.events("--identity", "stub").says(`plugin`)
 }
