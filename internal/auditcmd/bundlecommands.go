@@ -105,6 +105,9 @@ func (o *bundleOptions) prepare(cmd *cobra.Command, prefix string) ([]age.Recipi
 	case o.output == "" || o.output == "-":
 		return nil, cli.Usagef("name the file to write with -o")
 	}
+	if err := refuseEmpty(cmd, "journal", "trust", "policy"); err != nil {
+		return nil, err
+	}
 	if _, err := o.request.Stores.OpenSome(); err != nil {
 		return nil, err
 	}
@@ -116,7 +119,7 @@ func (o *bundleOptions) prepare(cmd *cobra.Command, prefix string) ([]age.Recipi
 		return nil, cli.Exit(cli.ExitUsage, err)
 	}
 	var path []string
-	if cmd.Flags().Changed("journal") {
+	if o.journal != "" {
 		path = append(path, o.journal)
 	}
 	if o.request.Source, err = locatePath(cmd, path); err != nil {
@@ -145,7 +148,7 @@ func (o *bundleOptions) checkOutput(cmd *cobra.Command) error {
 		return nil
 	}
 	if _, err := bundle.ReadKey(cmd.Context(), output); err != nil || !info.Mode().IsRegular() {
-		return cli.Usagef("%s exists and is not a bundle; remove it, or choose another name", o.output)
+		return cli.Usagef("%s exists and is not a bundle; choose another name", o.output)
 	}
 	return nil
 }

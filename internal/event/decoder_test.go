@@ -3,7 +3,6 @@ package event
 import (
 	"bytes"
 	"crypto/sha256"
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
@@ -112,10 +111,8 @@ func TestWhyAnEventCannotBeRead(t *testing.T) {
 // endlessFrame expands to a block of 128 KiB for every 4 bytes, and announces no size.
 func endlessFrame(blocks int) []byte {
 	frame := []byte{0x28, 0xb5, 0x2f, 0xfd, 0, 7 << 3}
-	const runLength = 128<<10<<3 | 1<<1
-	for range blocks {
-		frame = append(binary.LittleEndian.AppendUint32(frame, runLength)[:len(frame)+3], ' ')
-	}
+	// Each block is a header for a run of 128 KiB, and the byte to repeat.
+	frame = append(frame, bytes.Repeat([]byte{0x02, 0x00, 0x10, ' '}, blocks)...)
 	frame[len(frame)-4] |= 1 // the last block
 	return frame
 }

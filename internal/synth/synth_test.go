@@ -111,12 +111,12 @@ func TestEveryKindOfEventOccurs(t *testing.T) {
 		if e.Result != nil {
 			seen[string(e.Result.State)], seen[e.Result.Error] = true, true
 		}
-		if e.Type == event.Decided {
+		switch e.Type {
+		case event.Decided:
 			seen["call "+e.Approval.Decision] = true
-		}
-		if e.Type == event.SessionStart {
+		case event.SessionStart:
 			open[r.session] = true
-		} else if e.Type == event.SessionEnd {
+		case event.SessionEnd:
 			delete(open, r.session)
 		}
 		if len(open) > 3 {
