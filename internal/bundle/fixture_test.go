@@ -3,13 +3,14 @@ package bundle
 import (
 	"bytes"
 	"context"
-	"io"
+	"crypto/sha256"
 	"io/fs"
 	"os"
 	"slices"
 	"testing"
 
 	"filippo.io/age"
+	"github.com/klauspost/compress/zstd"
 
 	"github.com/spoor-audit/spoor/chain"
 	"github.com/spoor-audit/spoor/checkpoint"
@@ -138,14 +139,13 @@ func (d *draft) content() []byte {
 	return b
 }
 
+var forgersEncoder = must(zstd.NewWriter(nil, zstd.WithWindowSize(windowBytes), zstd.WithEncoderLevel(zstd.SpeedFastest)))
+
 // pack makes a file with a true checksum, as a careful forger would.
 func pack(content []byte) []byte {
-	var file bytes.Buffer
-	check(writeContainer(&file, func(w io.Writer) error {
-		_, err := w.Write(content)
-		return err
-	}))
-	return file.Bytes()
+	file := forgersEncoder.EncodeAll(content, be.AppendUint32([]byte(magic), version))
+	sum := sha256.Sum256(file)
+	return append(file, sum[:]...)
 }
 
 func verifyBytes(file []byte, trust *checkpoint.Trust, visit func(*verify.Entry) error) (*Report, error) {
