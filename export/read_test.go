@@ -25,6 +25,7 @@ func TestBadContentUnderAGoodName(t *testing.T) {
 	name := first.Stores[0].Name
 	good := content(t, sourceStore, name)
 	newer := content(t, sourceStore, m.grow(20).export(export.Options{}, sourceStore).Stores[0].Name)
+	_, otherSignature, _ := bytes.Cut(newer, []byte("\n\n"))
 	other := newMachine(t, 10)
 	forged := first.Checkpoint
 	forged.Root[0] ^= 1
@@ -36,7 +37,7 @@ func TestBadContentUnderAGoodName(t *testing.T) {
 		"cut short":       good[:len(good)-10],
 		"huge":            slices.Concat(good, bytes.Repeat([]byte("x"), checkpoint.MaxNoteBytes)),
 		"unsigned":        []byte(first.Checkpoint.Text()),
-		"wrong signature": slices.Concat([]byte(first.Checkpoint.Text()), newer[bytes.Index(newer, []byte("\n—")):]),
+		"wrong signature": slices.Concat([]byte(first.Checkpoint.Text()), []byte("\n"), otherSignature),
 		"another size":    newer,
 		"another root":    must(m.signer.Sign(t.Context(), forged)),
 		"another log":     must(other.signer.Sign(t.Context(), foreign)),

@@ -120,6 +120,9 @@ func (e *exportOutcome) run(cmd *cobra.Command, opts exportOptions, args []strin
 	// Without its key a run still checks, since damage outranks a missing key.
 	var keyErr error
 	e.options.Signer, keyErr = opts.key.Load(cmd.Context(), e.options.Trust, h.CheckpointKey())
+	var finish func()
+	e.options.Progress, finish = cli.Progress(cmd.ErrOrStderr(), "verifying")
+	defer finish()
 	if e.Report, err = export.Run(cmd.Context(), e.options); errors.Is(err, verify.ErrNoJournal) {
 		return cli.WithHint(fmt.Errorf("there is no journal in %s", journal), "give the path of a home or a journal folder, or make a home with 'sp init'")
 	}

@@ -22,7 +22,7 @@ func TestParse(t *testing.T) {
 	t.Setenv("HOME", "/home/user")
 	for raw, want := range map[string]Location{
 		"store":                  {Folder: filepath.Join(dir, "store")},
-		" /mnt/50% #1?/ \r\n":    {Folder: "/mnt/50% #1?"},
+		"\t/mnt/50% #1?/ \r\n":   {Folder: "/mnt/50% #1?"},
 		"~/store":                {Folder: "/home/user/store"},
 		"file:///mnt/a%20b":      {Folder: "/mnt/a b"},
 		"file://localhost/mnt/a": {Folder: "/mnt/a"},

@@ -68,7 +68,8 @@ func TestForkBehindANewerCheckpointByTheStolenKey(t *testing.T) {
 	if left := s.glob("evidence"); len(left) > 0 {
 		t.Errorf("left behind: %v", left)
 	}
-	_, name, _ := strings.Cut(out.Stdout[strings.Index(out.Stdout, "branch 2"):], "checkpoint: ")
+	_, second, _ := strings.Cut(out.Stdout, "branch 2")
+	_, name, _ := strings.Cut(second, "checkpoint: ")
 	s.run(0, restore+" --checkpoint "+strings.Fields(name)[0])
 	if s.run(0, "inspect evidence").Stdout != s.run(0, "inspect home").Stdout {
 		t.Error("the restored records are not the erased ones")
