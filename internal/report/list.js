@@ -9,6 +9,10 @@ function tint(e, row) {
   return e;
 }
 
+// The other grave flags show in the row's title already.
+const BADGES = { "secret-echoed": "secret echoed", replay: "replay" };
+const badges = (row) => flagsOf(row).filter((flag) => BADGES[flag]).map((flag) => element("span", "flag", BADGES[flag]));
+
 function rowElement(position) {
   const i = view.shown[position], row = rows[i], text = texts[row[TEXT]], action = texts[row[ACTION]];
   const bold = text.startsWith(action) ? action : "";
@@ -17,7 +21,7 @@ function rowElement(position) {
     element("span", "", texts[row[KIND]] === "loss" ? "" : wallClock(row[TIME]).slice(0, 19)),
     element("span", "", lanes[row[LANE]].id.slice(0, 10)),
     element("span", "", element("span", "pill", texts[row[TITLE]])),
-    element("span", "", element("b", "", bold), text.slice(bold.length, 600)),
+    element("span", "", ...badges(row), element("b", "", bold), text.slice(bold.length, 600)),
     element("span", "mark", texts[row[MARK]]));
   Object.assign(e, { id: `row-${i}`, role: "option", ariaSelected: i === view.picked, ariaPosInSet: position + 1, ariaSetSize: view.shown.length });
   e.style.top = `${position * ROW_HEIGHT}px`;
@@ -62,9 +66,20 @@ function indent(json) {
   });
 }
 
+// overview fills the details until a row is picked.
+function overview() {
+  const section = (title, pairs) => (pairs.length ? [element("h3", "", title), element("dl", "", ...pairs.flatMap(([name, value]) => [element("dt", "", name), element("dd", "", value)]))] : []);
+  const highlights = [...document.querySelectorAll("#highlights button")].map((button) => [button.firstChild.textContent, button.title]);
+  return [
+    element("p", "quiet", "Pick a row, or a mark in a lane, to see all that was recorded."),
+    ...section("What stands out", highlights),
+    ...section("Proof", Object.entries(data.marks)),
+  ];
+}
+
 function drawDetails() {
   const row = rows[view.picked];
-  if (!row) return $("details").replaceChildren(element("p", "quiet", "Pick a row, or a mark in a lane, to see all that was recorded."));
+  if (!row) return $("details").replaceChildren(...overview());
   const facts = element("dl"), lane = lanes[row[LANE]], mark = texts[row[MARK]];
   const add = (name, className, ...value) => facts.append(element("dt", "", name), element("dd", className, ...value));
   if (texts[row[KIND]] !== "loss") add("time", "", `${wallClock(row[TIME])} ${zoneName()}`);

@@ -19,6 +19,9 @@ import (
 	"github.com/spoor-audit/spoor/internal/timeline"
 )
 
+// listed is how many names a card of the summary has room for.
+const listed = 6
+
 // BodyBytes is how much of each response a report holds.
 const BodyBytes = 2048
 
@@ -64,8 +67,8 @@ func (r *Report) Write(w io.Writer, h Heading) error {
 	page, err := template.New("page").Funcs(template.FuncMap{
 		"text":  safetext.Line,
 		"count": timeline.Count,
-		"top":   func(t timeline.Tally) []timeline.Share { return t.Sorted()[:min(len(t), 5)] },
-		"rest":  func(t timeline.Tally) int { return max(0, len(t)-5) },
+		"top":   func(t timeline.Tally) []timeline.Share { return t.Sorted()[:min(len(t), listed)] },
+		"rest":  func(t timeline.Tally) int { return max(0, len(t)-listed) },
 	}).Parse(pageTemplate)
 	if err != nil {
 		return err

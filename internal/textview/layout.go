@@ -15,6 +15,9 @@ import (
 
 type row = timeline.Row
 
+// sampleID is as long as the ids that the broker gives.
+const sampleID = "ses_k3v7q2xw5mza"
+
 // A column knows its cell in each row.
 type column struct {
 	table.Column
@@ -57,7 +60,7 @@ func timeColumn(title string) column {
 func sessionColumn(drop int) column {
 	shown := func(p *Printer) bool { return !p.opts.OneSession || p.opts.View == timeline.Sessions }
 	return column{
-		Column: table.Column{Title: "SESSION", Optional: true, Drop: drop},
+		Column: table.Column{Title: "SESSION", Optional: true, Shrink: len(sampleID), Drop: drop},
 		cell: func(p *Printer, r *row) table.Cell {
 			if !shown(p) {
 				return table.Cell{}
@@ -68,13 +71,13 @@ func sessionColumn(drop int) column {
 			if !shown(p) {
 				return ""
 			}
-			return p.shortID(event.NewSessionID())
+			return p.shortID(sampleID)
 		},
 	}
 }
 
 func titleColumn(title string) column {
-	return column{Column: table.Column{Title: title}, live: len(event.StateIndeterminate), cell: func(_ *Printer, r *row) table.Cell {
+	return column{Column: table.Column{Title: title, Shrink: len(event.StateIndeterminate)}, live: len(event.StateIndeterminate), cell: func(_ *Printer, r *row) table.Cell {
 		style := styles[r.Title()]
 		if r.IsLoss() || r.IsGrave() {
 			style = cli.Red
@@ -90,7 +93,7 @@ var styles = map[string]cli.Style{
 
 var layouts = map[timeline.View]layout{
 	timeline.Timeline: {
-		sequenceColumn, proofColumn, timeColumn("TIME"), sessionColumn(0), titleColumn("EVENT"),
+		sequenceColumn, proofColumn, timeColumn("TIME"), sessionColumn(1), titleColumn("EVENT"),
 		{Column: table.Column{Title: "DETAIL", Shrink: 16, Wrap: true}, live: 200, cell: func(_ *Printer, r *row) table.Cell {
 			return table.Cell{Text: r.Lines()[0], OneLine: r.Operation != nil}
 		}},
@@ -103,18 +106,16 @@ var layouts = map[timeline.View]layout{
 		plain(table.Column{Title: "RESULT", Shrink: 12}, 17, func(r *row) string { return r.Operation.Result() }),
 		plain(table.Column{Title: "TOOK", Right: true, Drop: 4}, 6, func(r *row) string { return r.Operation.Took() }),
 		plain(table.Column{Title: "CREDENTIAL", Shrink: 12, Drop: 3}, 16, func(r *row) string { return r.Operation.Credential }),
-		plain(table.Column{Title: "DESTINATION", Shrink: 36, Drop: 2}, 60, func(r *row) string {
-			return strings.TrimSpace(strings.TrimPrefix(r.Operation.Method, "ssh") + " " + r.Operation.Destination)
-		}),
+		plain(table.Column{Title: "DESTINATION", Shrink: 36, Drop: 2}, 60, func(r *row) string { return r.Operation.Target() }),
 	},
 	timeline.Sessions: {
 		sessionColumn(0), proofColumn, timeColumn("STARTED"),
-		plain(table.Column{Title: "LASTED", Right: true, Drop: 2}, 11, lasted),
-		plain(table.Column{Title: "END"}, len(timeline.EndNotRecorded), func(r *row) string { return r.Session.EndReason }),
-		plain(table.Column{Title: "APPROVAL", Drop: 1}, 9, func(r *row) string { return r.Session.Approval }),
-		plain(table.Column{Title: "ACTIONS", Right: true}, 0, func(r *row) string { return strconv.Itoa(r.Session.Actions) }),
+		plain(table.Column{Title: "LASTED", Right: true, Drop: 3}, 11, lasted),
+		plain(table.Column{Title: "END", Shrink: len(timeline.EndNotRecorded)}, len(timeline.EndNotRecorded), func(r *row) string { return r.Session.EndReason }),
+		plain(table.Column{Title: "APPROVAL", Shrink: 9, Drop: 2}, 9, func(r *row) string { return r.Session.Approval }),
+		plain(table.Column{Title: "ACTIONS", Right: true, Drop: 1}, 0, func(r *row) string { return strconv.Itoa(r.Session.Actions) }),
 		{Column: table.Column{Title: "VERIFIED", Shrink: 10}, live: 32, cell: executable},
-		plain(table.Column{Title: "CLAIMED", Shrink: 20, Drop: 3}, 24, func(r *row) string { return timeline.Claim(r.Session.Claimed) }),
+		plain(table.Column{Title: "CLAIMED", Shrink: 20, Drop: 4}, 24, func(r *row) string { return timeline.Claim(r.Session.Claimed) }),
 	},
 }
 

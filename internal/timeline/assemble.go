@@ -18,6 +18,7 @@ import (
 type strand struct {
 	sequence  uint64 // of the key record
 	sessionID string
+	mark      Mark   // of the key record, which ties the events to the session
 	count     uint32 // of its last event
 	// lostAt is the last sequence at which one of its events proved lost.
 	lostAt uint64
@@ -26,9 +27,10 @@ type strand struct {
 
 	row     *Row // of its session, once an event could be read
 	pending map[string]*Row
-	// lastEvent and lastTime are those of the session's last readable event.
+	// These describe the session's last readable event.
 	lastEvent uint64
 	lastTime  time.Time
+	lastMark  Mark
 }
 
 // An assembler joins records into rows.
@@ -111,7 +113,7 @@ func (a *assembler) record(it *item) error {
 	switch h.Kind {
 	case chain.KindKey:
 		if it.key != nil {
-			a.strands[h.Sequence] = &strand{sequence: h.Sequence, sessionID: it.key.Session}
+			a.strands[h.Sequence] = &strand{sequence: h.Sequence, sessionID: it.key.Session, mark: a.marker.mark(h.Sequence)}
 		}
 	case chain.KindAdoption:
 		a.adoption(it.record)
@@ -129,7 +131,7 @@ func (a *assembler) record(it *item) error {
 func (a *assembler) event(it *item, h chain.Header) error {
 	s := a.strands[h.Key]
 	if s == nil {
-		s = &strand{sequence: h.Key, count: h.Count}
+		s = &strand{sequence: h.Key, count: h.Count, mark: a.marker.unproven()}
 		a.strands[h.Key] = s
 	}
 	a.countTo(s, max(h.Count, 1)-1)

@@ -65,7 +65,7 @@ func operationLines(op *Operation) []string {
 	}
 	lines := []string{join(" · ",
 		join(" → ", cmp.Or(short(op.Action), "(request unknown)"), join(" in ", op.Result(), op.Took())),
-		join(" ", op.Method, short(op.Destination), short(op.Command)), prefixed("credential ", op.Credential), args)}
+		join(" ", short(op.Target()), short(op.Command)), prefixed("credential ", op.Credential), args)}
 	if op.Scope == event.ScopeCall {
 		lines = append(lines, op.Decision.String())
 	}

@@ -43,7 +43,9 @@ func (l *Log) Follow(ctx context.Context, identities []age.Identity, emit func(*
 		}
 		request := offline(l.request)
 		request.From = &verify.Checkpoint{Size: through, Root: l.Verdict.Root, Name: "the records shown so far"}
-		if err := l.check(context.WithoutCancel(ctx), request, l.survey.selector, through); err != nil {
+		selector := l.survey.selector
+		selector.session, selector.exact = l.SessionID, true // a later session may share the prefix
+		if err := l.check(context.WithoutCancel(ctx), request, selector, through); err != nil {
 			return nil, err
 		}
 	}

@@ -38,7 +38,7 @@ func (a *assembler) beginOperation(s *strand, e *event.Event) *Row {
 	r.Operation = &Operation{
 		ID: e.Operation, SessionID: s.sessionID, Sequence: r.Sequence, Time: r.Time, Args: noArgs,
 		Decision: Decision{Approval: noApproval}, State: event.StateQueued, Records: make([]uint64, 0, 2),
-		Mark: a.marker.mark(s.sequence),
+		Mark: s.mark,
 	}
 	if e.Request == nil && s.lostAt > 0 {
 		r.Operation.weaken(a.marker.unproven())

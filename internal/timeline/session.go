@@ -18,16 +18,16 @@ func (a *assembler) touchSession(s *strand, weight int) {
 		s.row.waiting = true
 		s.row.Session = &Session{
 			ID: s.sessionID, Sequence: a.last, Started: a.lastTime, Decision: Decision{Approval: noApproval},
-			Capabilities: []string{}, Mark: a.marker.mark(s.sequence),
+			Capabilities: []string{}, Mark: s.mark,
 		}
 		a.add(s.row)
 		a.queue.grow(s.row, weight)
 	}
-	s.row.Session.weaken(a.marker.mark(a.last))
+	s.lastEvent, s.lastTime, s.lastMark = a.last, a.lastTime, a.marker.mark(a.last)
+	s.row.Session.weaken(s.lastMark)
 	if a.lastTime.After(s.row.Session.Until) {
 		s.row.Session.Until = a.lastTime
 	}
-	s.lastEvent, s.lastTime = a.last, a.lastTime
 }
 
 // sessionEvent handles an event of the session journal.
@@ -98,7 +98,7 @@ func (a *assembler) closeSession(s *strand, closed bool, lostAfter func(sequence
 		r := a.newRow(TypeNoEnd, s)
 		session.EndReason, r.Flags = EndNotRecorded, []Flag{FlagNoEnd}
 		if !closed {
-			r.Sequence, r.Time, r.Mark = s.lastEvent, s.lastTime, a.marker.mark(s.lastEvent)
+			r.Sequence, r.Time, r.Mark = s.lastEvent, s.lastTime, s.lastMark
 		}
 		switch {
 		case lostEnd:

@@ -141,9 +141,9 @@ func (s *Summary) Highlights() []Highlight {
 func (h Highlight) String() string {
 	text := fmt.Sprint(h.Count)
 	if len(h.Kinds) > 0 {
-		text += ": " + h.Kinds.String()
+		text += ": " + h.Kinds.String() + ";"
 	}
-	text += "; at " + joinNumbers(h.First)
+	text += " at sequence " + joinNumbers(h.First)
 	if h.Count > len(h.First) {
 		text += ", …"
 	}

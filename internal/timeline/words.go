@@ -88,6 +88,14 @@ func (op *Operation) Host() string {
 	return rest[strings.LastIndexByte(rest, '@')+1:]
 }
 
+// Target returns the destination, after the method if that is HTTP's.
+func (op *Operation) Target() string {
+	if op.Destination == "" || op.Method == "ssh" {
+		return op.Destination
+	}
+	return join(" ", op.Method, op.Destination)
+}
+
 // Result returns the status and the error, whichever the operation has.
 func (op *Operation) Result() string {
 	if op.Status == nil {
