@@ -94,9 +94,8 @@ var styles = map[string]cli.Style{
 var layouts = map[timeline.View]layout{
 	timeline.Timeline: {
 		sequenceColumn, proofColumn, timeColumn("TIME"), sessionColumn(1), titleColumn("EVENT"),
-		{Column: table.Column{Title: "DETAIL", Shrink: 16, Wrap: true}, live: 200, cell: func(_ *Printer, r *row) table.Cell {
-			return table.Cell{Text: r.Lines()[0], OneLine: r.Operation != nil}
-		}},
+		// The details take what is left, so they need no measuring. Print fills them in.
+		plain(table.Column{Title: "DETAIL", Reserve: 1000, Shrink: 16, Wrap: true}, 0, func(*row) string { return "" }),
 	},
 	timeline.Actions: {
 		sequenceColumn, proofColumn, timeColumn("TIME"), sessionColumn(1),

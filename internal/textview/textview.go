@@ -49,7 +49,7 @@ func New(w io.Writer, opts Options) *Printer {
 	p := &Printer{w: w, opts: opts, layout: layouts[opts.View], marked: opts.Live}
 	for _, c := range p.layout {
 		if opts.Live {
-			c.Reserve = c.live
+			c.Reserve += c.live
 		}
 		p.columns = append(p.columns, c.Column)
 	}
@@ -120,13 +120,16 @@ func (p *Printer) Print(r *timeline.Row) error {
 		}
 		p.day, p.zone = day, zone
 	}
+	cells := p.cells(r)
 	var remarks []table.Cell
 	if p.opts.View == timeline.Timeline {
-		for _, line := range r.Lines()[1:] {
+		lines := r.Lines()
+		cells[len(cells)-1] = table.Cell{Text: lines[0], OneLine: r.Operation != nil}
+		for _, line := range lines[1:] {
 			remarks = append(remarks, table.Cell{Text: line})
 		}
 	}
-	p.table.Row(p.cells(r), remarks...)
+	p.table.Row(cells, remarks...)
 	return p.table.Err()
 }
 

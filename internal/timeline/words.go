@@ -2,6 +2,7 @@ package timeline
 
 import (
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -48,14 +49,8 @@ func joinNumbers(numbers []uint64) string {
 }
 
 // join puts a separator between the parts that are not empty.
-func join(separator string, parts ...string) (text string) {
-	for _, part := range parts {
-		if text != "" && part != "" {
-			text += separator
-		}
-		text += part
-	}
-	return text
+func join(separator string, parts ...string) string {
+	return strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), separator)
 }
 
 // prefixed returns label and text, or nothing if there is no text.

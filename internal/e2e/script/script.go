@@ -155,12 +155,16 @@ func (j *Journal) Edit(sequence uint64, change func(record []byte) []byte) {
 		content, err := os.ReadFile(path)
 		j.must(err)
 		s := chain.NewScanner(bytes.NewReader(content), chain.SegmentHeaderBytes, int64(len(content)), 0)
-		for r := s.Peek(); r != nil; r = s.Peek() {
-			if start := int(s.Offset()); r.Sequence() == sequence {
+		for !s.Done() {
+			switch r, start := s.Peek(), int(s.Offset()); {
+			case r == nil:
+				s.Resync() // past earlier damage
+			case r.Sequence() != sequence:
+				s.Skip(r)
+			default:
 				j.must(os.WriteFile(path, slices.Concat(content[:start], change(r), content[start+len(r):]), 0o600))
 				return
 			}
-			s.Skip(r)
 		}
 	}
 	j.t.Fatalf("there is no record %d", sequence)
