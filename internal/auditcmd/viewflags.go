@@ -156,10 +156,12 @@ func viewExit(v *evidence.Verdict, err error) error {
 	switch {
 	case err == nil:
 		return v.Exit()
-	case v != nil && !v.Valid():
-		return cli.Exit(cli.ExitFailure, err)
+	case v == nil:
+		return err
+	case !v.Valid():
+		return cli.Exit(cli.ExitFailure, errors.Join(err, v.NoVerdict))
 	}
-	return err
+	return errors.Join(err, v.NoVerdict)
 }
 
 // abandonView ends a view that has printed nothing. Damage is still reported.

@@ -76,7 +76,7 @@ function drawAxis() {
   const count = chart.lanes.filter(({ lane }) => lane.id).length;
   const cut = view.printing && chart.lanes.length > PRINTED_LANES ? ", the first ones shown" : "";
   label(pen, "ink", `600 ${SANS}`, `${number(count)} ${count === 1 ? "session" : "sessions"}${cut}`, 14, 20, chart.left - 20);
-  label(pen, "quiet", SANS, `from ${wallClock(view.range.from).slice(0, 16)} ${zoneName()}`, 14, 39, chart.left - 20);
+  label(pen, "quiet", SANS, `from ${wallClock(view.range.from).slice(0, 16)}`, 14, 39, chart.left - 20);
 }
 
 function drawLane(pen, { lane, members }, y) {
@@ -93,23 +93,24 @@ function drawLane(pen, { lane, members }, y) {
     const x = Math.round(xOf(rows[i][TIME]) / 2) * 2;
     if (!marks.has(x) || kindOf[i] > kindOf[marks.get(x)]) marks.set(x, i);
   }
+  pen.globalAlpha = 0.18;
+  for (const [x, i] of marks) if (isDoubtful(rows[i])) box(pen, "loss", x - 5, y, 10, LANE_HEIGHT);
+  pen.globalAlpha = 1;
   // Height tells the outcomes apart too, for those who cannot see the colours.
   for (const [x, i] of [...marks].sort((a, b) => kindOf[a[1]] - kindOf[b[1]])) {
     const height = [5, 10, 12, 14, 16, 19, 22][kindOf[i]], width = kindOf[i] ? 3 : 5;
-    pen.globalAlpha = isDoubtful(rows[i]) && KINDS[kindOf[i]] !== "loss" ? 0.4 : 1;
     box(pen, KINDS[kindOf[i]], x - width / 2, middle - height / 2, width, height, 2.5);
   }
-  pen.globalAlpha = 1;
   label(pen, lane.id ? "ink" : "quiet", `12px ${chart.colours.mono}`, shortID(lane), 14, middle, 84);
   label(pen, "quiet", SANS, lane.id ? lane.executable.split("/").pop() : "vault and catalog", 98, middle, chart.left - 108);
 }
 
 function drawLanes() {
   const all = chart.lanes.length * LANE_HEIGHT;
-  const height = Math.max(LANE_HEIGHT, Math.min(all, (view.printing ? PRINTED_LANES : 10) * LANE_HEIGHT));
+  const height = Math.max(LANE_HEIGHT, Math.min(all, (view.printing ? PRINTED_LANES : 10.5) * LANE_HEIGHT));
   laneSpacer.style.height = view.printing ? "0" : `${Math.max(0, all - height)}px`;
   const pen = prepare(laneCanvas, height), top = view.printing ? 0 : laneBox.scrollTop, picked = rows[view.picked];
-  const first = Math.floor(top / LANE_HEIGHT), inSight = chart.lanes.slice(first, first + height / LANE_HEIGHT + 1);
+  const first = Math.floor(top / LANE_HEIGHT), inSight = chart.lanes.slice(first, first + height / LANE_HEIGHT + 2);
   const yOf = (n) => (first + n) * LANE_HEIGHT - top;
   const pickedLane = inSight.findIndex(({ index }) => index === picked?.[LANE]);
   if (pickedLane >= 0) box(pen, "picked", 0, yOf(pickedLane), chart.width, LANE_HEIGHT);

@@ -122,23 +122,32 @@ func (t *Table) Row(cells []Cell, more ...Cell) {
 
 // wrapped indents every further line, so that none can pass for a row, and
 // the rest of a long cell still more, so that it cannot pass for another cell.
+// Where the last column is cramped, such lines run below the others, after a bar.
 func (t *Table) wrapped(cells []Cell, owed, indent int) {
-	const hang = 2
+	const hang, cramped = "  ", 44
+	room := max(1, t.width-indent)
+	margin := strings.Repeat(" ", indent)
+	below := t.width > 0 && room < cramped && t.widths[0]+2*len(gutter) < indent
+	if below {
+		margin = strings.Repeat(" ", t.widths[0]) + gutter + "│ "
+	}
 	for i, cell := range cells {
 		text := clean(cell.Text)
+		fits := t.width == 0 || displaywidth.String(text) <= room
 		lines := []string{text}
-		if room := max(1, t.width-indent); t.width > 0 && displaywidth.String(text) > room {
-			if lines[0] = displaywidth.TruncateString(text, room, ellipsis); !cell.OneLine && room > hang {
-				lines = Wrap(text, room-hang)
-			}
+		if !fits && cell.OneLine {
+			lines[0] = displaywidth.TruncateString(text, room, ellipsis)
+		} else if !fits {
+			lines = Wrap(text, max(1, t.width-displaywidth.String(margin+hang)))
 		}
 		for j, line := range lines {
-			if i+j > 0 {
-				t.put(0, "", "\n")
-				owed = indent + hang*min(j, 1)
-			}
-			if line != "" {
+			switch {
+			case line == "":
+			case i+j == 0 && (fits || cell.OneLine || !below):
 				t.put(owed, cell.Style, line)
+			default:
+				t.put(0, "", "\n"+margin+hang[:len(hang)*min(j, 1)])
+				t.put(0, cell.Style, line)
 			}
 		}
 	}

@@ -98,14 +98,19 @@ var layouts = map[timeline.View]layout{
 		plain(table.Column{Title: "DETAIL", Reserve: 1000, Shrink: 16, Wrap: true}, 0, func(*row) string { return "" }),
 	},
 	timeline.Actions: {
-		sequenceColumn, proofColumn, timeColumn("TIME"), sessionColumn(1),
+		sequenceColumn, proofColumn, timeColumn("TIME"), sessionColumn(2),
 		plain(table.Column{Title: "OPERATION", Drop: 6}, 15, func(r *row) string { return r.Operation.ID }),
-		plain(table.Column{Title: "ACTION", Shrink: 14}, 24, func(r *row) string { return r.Operation.Action }),
+		plain(table.Column{Title: "ACTION", Shrink: 18}, 24, func(r *row) string { return r.Operation.Action }),
 		titleColumn("STATE"),
-		plain(table.Column{Title: "RESULT", Shrink: 12}, 17, func(r *row) string { return r.Operation.Result() }),
-		plain(table.Column{Title: "TOOK", Right: true, Drop: 4}, 6, func(r *row) string { return r.Operation.Took() }),
-		plain(table.Column{Title: "CREDENTIAL", Shrink: 12, Drop: 3}, 16, func(r *row) string { return r.Operation.Credential }),
-		plain(table.Column{Title: "DESTINATION", Shrink: 36, Drop: 2}, 60, func(r *row) string { return r.Operation.Target() }),
+		plain(table.Column{Title: "RESULT", Shrink: 12, Drop: 1}, 17, func(r *row) string {
+			if r.Operation.SecretEchoed {
+				return strings.TrimSpace(r.Operation.Result() + " secret-echoed")
+			}
+			return r.Operation.Result()
+		}),
+		plain(table.Column{Title: "TOOK", Right: true, Drop: 5}, 6, func(r *row) string { return r.Operation.Took() }),
+		plain(table.Column{Title: "CREDENTIAL", Shrink: 12, Drop: 4}, 16, func(r *row) string { return r.Operation.Credential }),
+		plain(table.Column{Title: "DESTINATION", Shrink: 36, Drop: 3}, 60, func(r *row) string { return r.Operation.Target() }),
 	},
 	timeline.Sessions: {
 		sessionColumn(0), proofColumn, timeColumn("STARTED"),

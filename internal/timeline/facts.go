@@ -45,6 +45,13 @@ func (r *Row) Facts() Facts {
 func (f *Facts) operation(op *Operation) {
 	f.add("operation", op.ID)
 	f.add("action", op.Action)
+	f.add("state", string(op.State))
+	f.add("result", op.Result())
+	f.add("detail", op.Detail)
+	f.add("took", op.Took())
+	if op.SecretEchoed {
+		f.add("secret echoed", "the service sent a secret back, which was removed")
+	}
 	f.add("credential", op.Credential)
 	f.add("method", op.Method)
 	f.add("destination", op.Destination)
@@ -53,13 +60,6 @@ func (f *Facts) operation(op *Operation) {
 	f.add("claimed reason", quoted(op.ClaimedReason))
 	f.add("repeats", op.Repeats)
 	f.add("approval", op.Decision.String())
-	f.add("state", string(op.State))
-	f.add("result", op.Result())
-	f.add("detail", op.Detail)
-	f.add("took", op.Took())
-	if op.SecretEchoed {
-		f.add("secret echoed", "the service sent a secret back, which was removed")
-	}
 	f.add("response", op.Body)
 }
 

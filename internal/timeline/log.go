@@ -41,7 +41,7 @@ type Query struct {
 type Log struct {
 	// Verdict is the latest one.
 	Verdict *evidence.Verdict
-	// SessionID is the one session that the filter names, if it does.
+	// SessionID is the one session that the filter names or the bundle holds, if any.
 	SessionID string
 
 	request evidence.Request
@@ -65,6 +65,9 @@ func Open(ctx context.Context, request evidence.Request, query Query) (*Log, err
 	l.marker = newMarker(l.Verdict)
 	if wanted != "" {
 		l.SessionID, err = only("session", wanted, slices.Sorted(maps.Keys(l.survey.selector.ids)))
+	} else if request.Source.Bundle {
+		l.SessionID = l.survey.selector.latest
+		l.query.Filter.Session = l.SessionID
 	}
 	return l, err
 }

@@ -2,6 +2,7 @@ package timeline
 
 import (
 	"slices"
+	"sort"
 
 	"github.com/spoor-audit/spoor/internal/evidence"
 	"github.com/spoor-audit/spoor/verify"
@@ -69,7 +70,8 @@ func (m marker) mark(sequence uint64) Mark {
 		return m.unproven()
 	}
 	mark := Mark{Proof: Proven}
-	if slices.ContainsFunc(m.result.Adopted, func(r verify.Range) bool { return r.From <= sequence && sequence <= r.Through }) {
+	adopted := m.result.Adopted
+	if i := sort.Search(len(adopted), func(i int) bool { return adopted[i].Through >= sequence }); i < len(adopted) && adopted[i].From <= sequence {
 		mark.Proof = Adopted
 	}
 	if m.compared && sequence <= m.covered {

@@ -22,6 +22,10 @@ func (a *assembler) operationEvent(s *strand, it *item) {
 	op := r.Operation
 	op.Records = append(op.Records, a.last)
 	op.weaken(a.marker.mark(a.last))
+	// One of the session's lost records may have been part of this operation.
+	if s.lostAt > op.Sequence || s.lostAt > 0 && e.Request == nil && op.Action == "" {
+		op.weaken(a.marker.unproven())
+	}
 	op.apply(e, a.query.BodyBytes)
 	switch {
 	case e.Type == event.Intent:
@@ -39,9 +43,6 @@ func (a *assembler) beginOperation(s *strand, e *event.Event) *Row {
 		ID: e.Operation, SessionID: s.sessionID, Sequence: r.Sequence, Time: r.Time, Args: noArgs,
 		Decision: Decision{Approval: noApproval}, State: event.StateQueued, Records: make([]uint64, 0, 2),
 		Mark: s.mark,
-	}
-	if e.Request == nil && s.lostAt > 0 {
-		r.Operation.weaken(a.marker.unproven())
 	}
 	if s.pending == nil {
 		s.pending = map[string]*Row{}

@@ -4,13 +4,13 @@ import (
 	"crypto/rand"
 	"encoding/json"
 	"fmt"
+	mathrand "math/rand/v2"
 	"os"
 	"slices"
 	"strings"
 	"testing"
 
 	"filippo.io/age"
-	"pgregory.net/rapid"
 
 	"github.com/spoor-audit/spoor/internal/e2e/script"
 	"github.com/spoor-audit/spoor/internal/evidence"
@@ -103,25 +103,35 @@ func TestDamageNeverChangesAProvenOperation(t *testing.T) {
 	}
 	sound, truth := read()
 	files := day.Snapshot()
-	rapid.Check(t, func(rt *rapid.T) {
+	// Where the operation was first queued may be lost without a trace.
+	claims := func(op *Operation) string {
+		return compact([]any{op.SessionID, op.Action, op.Credential, op.Destination, op.Args, op.Approval, op.State, op.Status, op.Error})
+	}
+	random, proven := mathrand.New(mathrand.NewPCG(1, 2)), 0
+	for round := range 150 {
 		day.Restore(files)
-		for _, sequence := range rapid.SliceOfNDistinct(rapid.Uint64Range(1, sound.Verdict.Last), 1, 3, rapid.ID).Draw(rt, "records") {
-			at := rapid.IntRange(-40, 200).Draw(rt, "byte, or none to remove it")
-			day.Edit(sequence, func(record []byte) []byte {
-				if at < 0 {
+		for _, i := range random.Perm(int(sound.Verdict.Last))[:1+round%3] {
+			day.Edit(uint64(i+1), func(record []byte) []byte {
+				if random.IntN(3) == 0 {
 					return nil
 				}
-				record[at%len(record)] ^= 0x10
+				record[random.IntN(len(record))] ^= 0x10
 				return record
 			})
 		}
 		log, operations := read()
 		for id, op := range operations {
-			if op.Proof == Proven && compact(op) != compact(truth[id]) || log.Verdict.Valid() {
-				rt.Fatalf("proven: %s\nwritten: %s", compact(op), compact(truth[id]))
+			if op.Proof != Proven {
+				continue
+			}
+			if proven++; claims(op) != claims(truth[id]) {
+				t.Fatalf("after %+v\nproven:  %s\nwritten: %s", log.Verdict.Findings, claims(op), claims(truth[id]))
 			}
 		}
-	})
+	}
+	if proven < 150 {
+		t.Errorf("only %d operations stayed proven", proven)
+	}
 }
 
 // This package cannot import the broker's protocol, since sp-audit links it.

@@ -98,7 +98,7 @@ func (a *assembler) closeSession(s *strand, closed bool, lostAfter func(sequence
 		r := a.newRow(TypeNoEnd, s)
 		session.EndReason, r.Flags = EndNotRecorded, []Flag{FlagNoEnd}
 		if !closed {
-			r.Sequence, r.Time, r.Mark = s.lastEvent, s.lastTime, s.lastMark
+			r.Time, r.Mark = s.lastTime, s.lastMark
 		}
 		switch {
 		case lostEnd:

@@ -29,6 +29,8 @@ type selector struct {
 	from, until uint64          // the session's key record and its key-close
 	// ids holds the matching sessions.
 	ids map[string]struct{}
+	// latest is the session of the last key record, which in a bundle is the only one.
+	latest string
 }
 
 func newSelector(session string, exact bool) *selector {
@@ -71,6 +73,7 @@ func (s *selector) wantsKey(r chain.Record) bool {
 	key, err := chain.ParseKey(r)
 	switch {
 	case s.session == "":
+		s.latest = key.Session
 		return true
 	case err != nil:
 		return false

@@ -157,7 +157,7 @@ func process(p *event.Process) string {
 	if p == nil {
 		return ""
 	}
-	return join(", ", short(p.Executable), prefixed("version ", p.Version), "pid "+strconv.Itoa(p.PID), "user "+user(p.User, p.UID),
+	return join(", ", short(p.Executable), prefixed("version ", p.Version), "pid "+strconv.Itoa(p.PID), user(prefixed("user ", p.User), p.UID),
 		prefixed("sha256 ", table.Clip(p.SHA256, 12)), prefixed("package ", p.Package), signing(p.Signing), kindWarning(p))
 }
 

@@ -158,7 +158,7 @@ func (j *Journal) Edit(sequence uint64, change func(record []byte) []byte) {
 		for !s.Done() {
 			switch r, start := s.Peek(), int(s.Offset()); {
 			case r == nil:
-				s.Resync() // past earlier damage
+				s.Resync(int64(len(content))) // past earlier damage
 			case r.Sequence() != sequence:
 				s.Skip(r)
 			default:

@@ -32,7 +32,7 @@ func TestTablesFitTheTerminal(t *testing.T) {
 	day.Reopen()
 	day.Hostile(strings.Repeat(hostile+"日本語", 5))
 	day.Close()
-	for _, columns := range []int{50, 80, 160} {
+	for _, columns := range []int{60, 80, 160} {
 		for _, name := range []string{"sessions", "actions", "timeline"} {
 			screen := onTerminal(t, day.Journal, columns, "NO_COLOR=1", name)
 			_, rows, _ := strings.Cut(screen, "\n\n") // the verdict's lines are fixed

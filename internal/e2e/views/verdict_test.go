@@ -160,8 +160,8 @@ func TestBundle(t *testing.T) {
 		run(t, 0, "bundle", session, "--home", string(day.Home), "--identity", day.Identity, "--store", store, "--recipient", recipient.String(), "-o", file)
 		flags := []string{"--journal", file, "--trust", day.Home.Trust(), "--identity", identity}
 		out := run(t, 0, append([]string{"timeline"}, flags...)...)
-		if expectText(t, out.Stdout, want...); strings.Contains(out.Stdout, "GAP") {
-			t.Errorf("the sequences of a bundle are no gaps:\n%s", out.Stdout)
+		if expectText(t, out.Stdout, want...); strings.Contains(out.Stdout, "GAP") || strings.Contains(out.Stdout, "first time") {
+			t.Errorf("what a bundle leaves out is no gap, and makes no executable new:\n%s", out.Stdout)
 		}
 		expectRows(t, run(t, 0, append([]string{"sessions", "--json"}, flags...)...), "session_id covered", session+" true")
 		if session == "ses_alpha" {

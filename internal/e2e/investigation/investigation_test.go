@@ -1,0 +1,112 @@
+//go:build unix
+
+// Package investigation runs docs/investigation.md against a real broker's journal.
+package investigation
+
+import (
+	"bufio"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"filippo.io/age"
+	"github.com/creack/pty"
+
+	"github.com/spoor-audit/spoor/internal/e2e/doctest"
+	"github.com/spoor-audit/spoor/internal/e2e/harness"
+	"github.com/spoor-audit/spoor/internal/event"
+	"github.com/spoor-audit/spoor/internal/testbin"
+)
+
+const kitPassphrase = "the kit's own passphrase"
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// onTerminal runs a script for a reader who types the kit's passphrase when asked.
+func onTerminal(t *testing.T, w *harness.World, script string) testbin.Output {
+	keyboard, terminal, err := pty.Open()
+	must(t, err)
+	defer keyboard.Close()
+	defer terminal.Close()
+	go func() {
+		if _, err := bufio.NewReader(keyboard).ReadString(':'); err == nil {
+			fmt.Fprintln(keyboard, kitPassphrase)
+		}
+	}()
+	cmd := w.Command("/bin/sh", "-c", script)
+	cmd.Stdin, cmd.SysProcAttr.Setsid, cmd.SysProcAttr.Setctty = terminal, true, true
+	cmd.Env = append(cmd.Env, "TZ=UTC")
+	return testbin.Run(t, cmd)
+}
+
+// hideASession has a session deploy, and then hides it by putting an older
+// copy of the home back. It returns the session, and the reply that it got.
+func hideASession(t *testing.T, w *harness.World) (session, bodyRef string) {
+	export := func() { w.Must("audit", "export", "--store", filepath.Join(w.Dir, "store"), "--mirror") }
+	shell := func(script string) {
+		if out := testbin.Run(t, w.Command("/bin/sh", "-ec", script)); out.Code != 0 {
+			t.Fatal(out.Stderr)
+		}
+	}
+	broker := w.Serve()
+	w.Unlock()
+	agent := w.ApprovedAgent()
+	agent.CloseInput()
+	w.Await(agent.SessionID, event.SessionEnd)
+	broker.Stop()
+	export()
+	shell(`cp -Rp "$SPOOR_HOME" older`)
+
+	broker = w.Serve()
+	w.Unlock()
+	agent = w.ApprovedAgent("--only", "status,deploy")
+	agent.Call("restart", harness.Args{"service": "billing"})
+	deployed := agent.Begin("deploy", harness.Args{"service": "billing"})
+	w.Approve()
+	deployed()
+	agent.CloseInput()
+	w.Await(agent.SessionID, event.SessionEnd)
+	broker.Stop()
+	export()
+
+	outcomes := w.Events().In(agent.SessionID).Of(event.Outcome)
+	shell(`rm -r "$SPOOR_HOME"; mv older "$SPOOR_HOME"`)
+	return agent.SessionID, fmt.Sprint("activity:", outcomes[len(outcomes)-1].Sequence)
+}
+
+func TestTheInvestigationOnThePage(t *testing.T) {
+	w := harness.New(t)
+	w.Install("cmd/sp-audit", "sp-audit")
+	w.MustWithSecret("kit", "-o", filepath.Join(w.Dir, "kit"), "--kit-passphrase-file", w.WriteFile("kit-passphrase", kitPassphrase))
+	session, bodyRef := hideASession(t, w)
+	vendor, err := age.GenerateX25519Identity()
+	must(t, err)
+	w.WriteFile("vendor.key", vendor.String()+"\n")
+	w.WriteFile("vendor.pub", vendor.Recipient().String()+"\n")
+
+	shell := doctest.Shell{
+		Start:   func(script string) testbin.Output { return onTerminal(t, w, script) },
+		Replace: []string{"ses_k3v7", session[:8], "activity:51", bodyRef},
+	}
+	var printed string
+	for i, block := range doctest.Read(t, "docs/investigation.md") {
+		printed = shell.Run(t, block)
+		if i == 0 { // the job has failed
+			must(t, os.RemoveAll(w.Home))
+			must(t, os.Remove(w.Identity))
+		}
+	}
+	if !strings.Contains(printed, session) {
+		t.Errorf("the recipient did not see the erased session:\n%s", printed)
+	}
+	if _, err := os.Stat(w.Home); err == nil {
+		t.Error("the investigation made a home")
+	}
+}
