@@ -117,14 +117,14 @@ func run(t *testing.T, set *Set, tool, args string) Outcome {
 	return set.Run(t.Context(), prepare(t, set, tool, args))
 }
 
-func refusal(t *testing.T, set *Set, tool, args, reason string) *Refusal {
+func refusal(t *testing.T, set *Set, tool, args, reason string) Refusal {
 	t.Helper()
 	_, err := set.Prepare(tool, []byte(args))
 	refused, ok := errors.AsType[*Refusal](err)
 	if !ok || refused.Reason != reason {
 		t.Fatalf("%s %.80s: got %v, want %s", tool, args, err, reason)
 	}
-	return refused
+	return *refused
 }
 
 func expect(t *testing.T, got Outcome, state event.State, reason, body string) {

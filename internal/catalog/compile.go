@@ -93,6 +93,9 @@ func compile(text string, readCA func(string) (string, error)) (*Catalog, error)
 	top.only("actions", "hosts", "commands")
 	eachNamed(top.table("actions"), c.addAction)
 	c.addSSH(top.table("hosts"), top.table("commands"))
+	if len(c.catalog.entries) == 0 {
+		c.warn(nil, "add an [actions.NAME] table, unless agents should have no tool", "the catalog offers nothing")
+	}
 	byLine := func(a, b Problem) int { return cmp.Or(cmp.Compare(a.Line, b.Line), cmp.Compare(a.Key, b.Key)) }
 	slices.SortStableFunc(c.problems, byLine)
 	slices.SortStableFunc(c.catalog.Warnings, byLine)
@@ -117,7 +120,9 @@ func syntaxProblem(text string, err error) Problem {
 	case strings.ContainsAny(line, "“”‘’"):
 		problem.Suggestion = "use straight quotes"
 	case strings.Contains(line, "\u00a0"):
-		problem.Suggestion = "replace the no-break spaces with ordinary ones"
+		problem.Message, problem.Suggestion = "not valid TOML: a no-break space", "replace each no-break space with an ordinary one"
+	case strings.HasPrefix(line, "```"):
+		problem.Suggestion = "remove the Markdown fence"
 	case !strings.ContainsAny(line, `"'[{`):
 		problem.Suggestion = `write key = "value", with text in quotes`
 	}
@@ -205,7 +210,7 @@ var behaviourKeys = []string{"description", "args", "approve", "read_only", "des
 
 func (t table) behaviour(readOnly bool) Entry {
 	entry := Entry{
-		Description: t.text("description"),
+		Description: t.description(),
 		ReadOnly:    t.flag("read_only", readOnly),
 		PerCall:     t.choice("approve", string(credential.PerSession), string(credential.PerCall)) == string(credential.PerCall),
 		Timeout:     t.duration("timeout", defaultTimeout, maxTimeout),

@@ -229,7 +229,7 @@ func TestEveryMistakeIsReportedOnItsLine(t *testing.T) {
 func TestSyntaxErrors(t *testing.T) {
 	for line, want := range map[string]string{
 		`url = “https://example.com”`: "straight quotes", `pattern = "^\d+$"`: "single quotes", `method = GET`: "in quotes",
-		`[actions.a]`: "keep one of the two", "x\u00a0= 1": "no-break",
+		`[actions.a]`: "keep one of the two", "x\u00a0= 1": "no-break", "```toml": "Markdown",
 	} {
 		_, err := Compile(Source{Text: "[actions.a]\n\n" + line + "\n"})
 		if problems, _ := errors.AsType[Problems](err); len(problems) != 1 || problems[0].Line != 3 || !strings.Contains(problems[0].Suggestion, want) {
@@ -258,6 +258,9 @@ argv = ["true"]`)
 	}
 	if !slices.Equal(lines, []int{4, 5, 6, 7}) {
 		t.Errorf("got %v", c.Warnings)
+	}
+	if len(mustCompile(t, "").Warnings) != 1 {
+		t.Error("an empty file passed in silence")
 	}
 	if _, err := c.Bind("a", []byte(`{"x":1,"y":1}`)); err == nil {
 		t.Error("a number passed a pattern")

@@ -74,7 +74,7 @@ func (t table) host(id string) Entry {
 	t.need("address", `"HOST:22"`)
 	t.need("user", `"NAME"`)
 	t.need("host_key", `"ssh-ed25519 …", from /etc/ssh/ssh_host_ed25519_key.pub on the host`)
-	t.text("description")
+	t.description()
 	host := Entry{
 		Credential: t.credential(), PerCall: t.choice("approve", "session", "call") == "call",
 		// The pinned key says who answers, wherever the name leads.

@@ -60,6 +60,10 @@ func (t table) text(key string) string {
 	return value
 }
 
+func (t table) description() string {
+	return strings.TrimSpace(get(t, "description", "a string", `"…"`, ""))
+}
+
 func (t table) flag(key string, fallback bool) bool {
 	return get(t, key, "true or false, without quotes", "true", fallback)
 }

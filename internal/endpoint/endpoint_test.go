@@ -31,7 +31,7 @@ func TestEverySpellingOfAHostIsOne(t *testing.T) {
 
 func TestWhatIsNoHost(t *testing.T) {
 	for _, text := range []string{
-		"", ".", ":443", "a..b", "a.example..", "*.example.com", "user@example.com", "example.com/path", "example.com:0", "example.com:65536", "example.com:https",
+		"", "0\xc1", ".", ":443", "a..b", "a.example..", "*.example.com", "user@example.com", "example.com/path", "example.com:0", "example.com:65536", "example.com:https",
 		"exa mple.com", "example.com#.other.example", `example.com\.other.example`, "%65xample.com", "2130706433", "0x7f.1", "127.1", "010.0.0.1", "[fe80::1%eth0]", strings.Repeat("a.", 130) + "com",
 	} {
 		if got, err := Normalize(text, HTTPSPort); err == nil {

@@ -12,6 +12,7 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+	"unicode/utf8"
 
 	"golang.org/x/net/idna"
 )
@@ -49,7 +50,7 @@ func Normalize(hostPort, defaultPort string) (string, error) {
 	}
 	name, err := lookupProfile.ToASCII(host)
 	name = strings.TrimSuffix(name, ".")
-	if err != nil || len(name) > 253 || !hostName.MatchString(name) || endsInNumber.MatchString(name) {
+	if err != nil || !utf8.ValidString(host) || len(name) > 253 || !hostName.MatchString(name) || endsInNumber.MatchString(name) {
 		return "", fmt.Errorf("%q is not a host name or an IP address", host)
 	}
 	return name + ":" + strconv.FormatUint(number, 10), nil

@@ -93,5 +93,6 @@ func isWordy(text string) bool {
 		return strings.ContainsFunc(text, func(r rune) bool { return low <= r && r <= high })
 	}
 	lower, digit := has(text, 'a', 'z'), has(text, '0', '9')
-	return !(digit && (lower || has(text, 'A', 'Z')) || lower && has(text[1:], 'A', 'Z'))
+	mixed := digit && (lower || has(text, 'A', 'Z')) || lower && has(text[1:], 'A', 'Z')
+	return !mixed
 }

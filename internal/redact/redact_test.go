@@ -156,7 +156,7 @@ func TestACutLeavesNoPartOfASecret(t *testing.T) {
 		text := "é " + strings.Repeat(encode(token)+" ", 3)
 		for limit := 1; limit < len(text); limit++ {
 			got, cut := r.Cut(text, limit)
-			if !cut || len(got) > limit || !utf8.ValidString(got) || strings.Trim(got, "é =%3D"+Mark) != "" {
+			if !cut || len(got) > limit || !utf8.ValidString(got) || strings.Trim(got, "é =%3D[redact]") != "" {
 				t.Fatalf("%s cut at %d: %q, %v", name, limit, got, cut)
 			}
 		}

@@ -48,8 +48,9 @@ func views(text string) iter.Seq[view] {
 			return
 		}
 		for _, kind := range escapes {
-			v, changed := view{text: text}, false
+			v := view{text: text}
 			for range maxLayers {
+				var changed bool
 				if v, changed = v.decode(kind.starts, kind.unescape); !changed {
 					break
 				}

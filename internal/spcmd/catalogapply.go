@@ -6,6 +6,7 @@ import (
 	"io"
 	"io/fs"
 	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -74,13 +75,25 @@ func runCatalogApply(cmd *cobra.Command, file string, opts catalogApplyOptions) 
 				"the copy is repaired; if you did not expect this, find out what edited it; then apply again")
 		}
 		contents.Catalog = source
-		return nil
+		return refuseSecretsIn(contents)
 	})
 	if err != nil {
 		return err
 	}
 	warnRefused(cmd, inv, next, "")
 	fmt.Fprintf(cmd.OutOrStdout(), "applied; %s\n", countEntries(next))
+	return nil
+}
+
+// refuseSecretsIn keeps a pasted secret out of the plain copy and the tool list.
+func refuseSecretsIn(contents *vault.Contents) error {
+	const unmistakable = 16 // a shorter one may be an ordinary word
+	for id, c := range contents.Credentials {
+		if before, _, found := strings.Cut(contents.Catalog.Text, string(c.Secret)); found && len(c.Secret) >= unmistakable {
+			return cli.WithHint(fmt.Errorf("nothing was applied: line %d holds the secret of credential %q", strings.Count(before, "\n")+1, id),
+				"remove it, since agents can read the catalog; the credential's id is all that an action needs")
+		}
+	}
 	return nil
 }
 

@@ -129,6 +129,15 @@ func TestShowIsTheInventory(t *testing.T) {
 	}
 }
 
+func TestACatalogWithASecretInItIsRefused(t *testing.T) {
+	t.Parallel()
+	w := harness.New(t)
+	out := w.RunWithSecret("catalog", "apply", w.WriteFile("pasted.toml", "\n# "+harness.Token+w.Service.Catalog()))
+	if expect(t, out, 1, "line 2 holds the secret"); strings.Contains(read(t, filepath.Join(w.Home, inventory.File)), harness.Token) {
+		t.Error("the secret reached the plain copy")
+	}
+}
+
 func TestAnImportedDraftPassesCheck(t *testing.T) {
 	t.Parallel()
 	w := harness.Bare(t)
