@@ -131,6 +131,7 @@ function fillMenus() {
 }
 
 function decorateSummary() {
+  for (const total of document.querySelectorAll(".total > *")) total.textContent = total.textContent.replace(/\d+/, (n) => number(Number(n)));
   for (const [button, name, value] of shortcuts) {
     const figure = button.querySelector("b"), count = Number(figure.textContent);
     figure.textContent = number(count);

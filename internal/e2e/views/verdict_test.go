@@ -10,6 +10,8 @@ import (
 	"filippo.io/age"
 
 	"github.com/spoor-audit/spoor/internal/e2e/script"
+	"github.com/spoor-audit/spoor/internal/home"
+	"github.com/spoor-audit/spoor/internal/secret"
 )
 
 var everyViewAndFormat = []string{
@@ -138,6 +140,16 @@ func TestIdentities(t *testing.T) {
 	expectText(t, run(t, 3, "sessions", "--journal", j.Home.Journal()).Stderr, "audit identity is needed", "--identity")
 }
 
+func TestTheHomesIdentityReadsACopy(t *testing.T) {
+	t.Parallel()
+	day, own := script.WriteDay(t), home.Home(t.TempDir())
+	vaultIdentity, recipient := script.NewIdentity(t)
+	locked := must[[]byte](t)(secret.Encrypt(must[[]byte](t)(os.ReadFile(day.Identity)), recipient))
+	must[int](t)(0, os.WriteFile(own.AuditIdentity(), locked, 0o600))
+	out := run(t, 0, "sessions", "--json", "--home", string(own), "--journal", day.Home.Journal(), "--identity", vaultIdentity)
+	expectRows(t, out, "session_id", "ses_alpha", "ses_beta", "ses_gamma")
+}
+
 func TestNoJournalIsNoVerdict(t *testing.T) {
 	t.Parallel()
 	for _, args := range append(everyViewAndFormat, "show 1") {
@@ -149,14 +161,14 @@ func TestNoJournalIsNoVerdict(t *testing.T) {
 
 func TestBundle(t *testing.T) {
 	t.Parallel()
-	day, store, file := script.WriteDay(t), t.TempDir(), filepath.Join(t.TempDir(), "session.bundle")
+	day, store := script.WriteDay(t), t.TempDir()
 	identity, recipient := script.NewIdentity(t)
 	run(t, 0, "export", string(day.Home), "--store", store)
 	for session, want := range map[string][]string{
 		"ses_alpha": {"covered", "connected", "status → 200", "ended violation"},
 		"ses_beta":  {"adopted", "indeterminate restart", "ended with the broker"},
 	} {
-		file := file + session
+		file := filepath.Join(t.TempDir(), "session.bundle")
 		run(t, 0, "bundle", session, "--home", string(day.Home), "--identity", day.Identity, "--store", store, "--recipient", recipient.String(), "-o", file)
 		flags := []string{"--journal", file, "--trust", day.Home.Trust(), "--identity", identity}
 		out := run(t, 0, append([]string{"timeline"}, flags...)...)
