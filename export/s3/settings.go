@@ -63,7 +63,7 @@ func (s *settings) readFile(variable, base string) error {
 	} else if err != nil {
 		return err
 	}
-	file, err := ini.LoadSources(ini.LoadOptions{AllowNestedValues: true, SpaceBeforeInlineComment: true}, text)
+	file, err := ini.LoadSources(ini.LoadOptions{InsensitiveKeys: true, AllowNestedValues: true, SpaceBeforeInlineComment: true}, text)
 	if err != nil {
 		// The parser's error quotes the line, which may hold a secret key.
 		return fmt.Errorf("%s has a line that is neither [a profile] nor name = value", name)

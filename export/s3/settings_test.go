@@ -46,7 +46,7 @@ func signedAs(t *testing.T, config s3.Config) string {
 
 func TestWhereSettingsComeFrom(t *testing.T) {
 	setFile(t, "AWS_CONFIG_FILE", "\ufeff[default]\r\nregion = r-default\r\n\r\n# the job\r\n[profile job]\r\nregion=r-job \r\ns3 =\r\n  max_concurrent_requests = 2\r\n")
-	setFile(t, "AWS_SHARED_CREDENTIALS_FILE", "[default]\naws_access_key_id = default-key\naws_secret_access_key = s\n[job]\naws_access_key_id = job-key\naws_secret_access_key = s\naws_session_token = token\n")
+	setFile(t, "AWS_SHARED_CREDENTIALS_FILE", "[default]\naws_access_key_id = default-key\naws_secret_access_key = s\n[job]\nAWS_ACCESS_KEY_ID=job-key\naws_secret_access_key = s\naws_session_token = token\n")
 	expect := func(config s3.Config, want string) {
 		t.Helper()
 		if got := signedAs(t, config); got != want {
