@@ -39,6 +39,7 @@ func check(t testing.TB, err error) {
 func newHome(t *testing.T) home.Home {
 	t.Helper()
 	t.Parallel()
+	testbin.Build(t, "cmd/sp") // before any deadline runs
 	h := home.Home(t.TempDir())
 	check(t, os.Chmod(string(h), 0o700))
 	check(t, wire.WriteTools(h, []wire.Tool{statusTool}))
