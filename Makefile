@@ -68,7 +68,7 @@ fuzz:
 	@set -e; grep -rHoE --include='*_test.go' --exclude-dir=.tools --exclude-dir=node_modules '^func Fuzz[A-Za-z0-9_]*' . | sort | \
 	while IFS=': ' read -r file _ name; do \
 		echo "$$name in $${file%/*}"; \
-		go test -C "$${file%/*}" -run '^$$' -fuzz "^$$name\$$" -fuzztime $(FUZZTIME) </dev/null; \
+		go test -C "$${file%/*}" -run '^$$' -fuzz "^$$name\$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 2s </dev/null; \
 	done
 
 dist:
