@@ -40,8 +40,11 @@ race:
 		sed 's|^$(CURDIR)|.|' | grep -Ev '/internal/(e2e|demo|testbin)/' | \
 		xargs grep -lE '^[[:space:]]*go [a-z]|"sync(/atomic)?"|errgroup' | sed 's|/[^/]*$$||' | sort -u)
 
+# System call names differ between architectures, and procid and socket use them.
 cross:
 	GOOS=darwin GOARCH=arm64 go build ./...
+	GOOS=darwin GOARCH=amd64 go build ./internal/procid ./internal/socket
+	GOOS=linux GOARCH=arm64 go build ./internal/procid ./internal/socket
 	GOOS=windows GOARCH=amd64 go build ./cmd/sp-audit ./chain/... ./verify/... ./checkpoint/... ./export/... ./testvectors/...
 
 lint:
