@@ -67,7 +67,7 @@ func operationLines(op *Operation) []string {
 		join(" → ", cmp.Or(short(op.Action), "(request unknown)"), join(" in ", op.Result(), op.Took())),
 		join(" ", short(op.Target()), short(op.Command)), prefixed("credential ", op.Credential), args)}
 	if op.Scope == event.ScopeCall {
-		lines = append(lines, op.Decision.String())
+		lines = append(lines, op.describeDecision())
 	}
 	if op.SecretEchoed {
 		lines = append(lines, "the service echoed a secret, which was removed")
@@ -82,7 +82,7 @@ func eventLines(e *event.Event) []string {
 	}
 	lines := []string{first, prefixed("verified: ", process(e.Verified)), prefixed("claimed, not verified: ", claims(e.Claimed))}
 	if e.Approval != nil {
-		lines = append(lines, decisionOf(e.Approval).String(), prefixed("actions: ", strings.Join(e.Approval.Capabilities, ", ")))
+		lines = append(lines, decisionOf(e.Approval).describeDecision(), prefixed("actions: ", strings.Join(e.Approval.Capabilities, ", ")))
 	}
 	const mostChanges = 20
 	lines = append(lines, e.Changes[:min(len(e.Changes), mostChanges)]...)

@@ -59,7 +59,7 @@ func (f *Facts) operation(op *Operation) {
 	f.add("arguments", string(op.Args))
 	f.add("claimed reason", quoted(op.ClaimedReason))
 	f.add("repeats", op.Repeats)
-	f.add("approval", op.Decision.String())
+	f.add("approval", op.describeDecision())
 	f.add("response", op.Body)
 }
 

@@ -46,7 +46,7 @@ func (l *Log) Follow(ctx context.Context, identities []age.Identity, emit func(*
 		request.From = &verify.Checkpoint{Size: through, Root: l.Verdict.Root, Name: "the records shown so far"}
 		selector := l.survey.selector
 		selector.session, selector.exact = l.SessionID, true // a later session may share the prefix
-		unanswered := l.Verdict.NoVerdict // such as a store that was down at the start
+		unanswered := l.Verdict.NoVerdict                    // such as a store that was down at the start
 		if err := l.check(context.WithoutCancel(ctx), request, selector, through); err != nil {
 			return nil, err
 		}

@@ -111,8 +111,8 @@ func (op *Operation) Took() string {
 	return Duration(*op.DurationMS)
 }
 
-// String says what was decided, by whom, and how long that took.
-func (d Decision) String() string {
+// describeDecision says what was decided, by whom, and how long that took.
+func (d Decision) describeDecision() string {
 	if d.Approval == noApproval {
 		return ""
 	}

@@ -111,7 +111,8 @@ func (b Block) Check(printed string) error {
 			case strings.TrimSpace(part) == "":
 				return ` +`
 			case strings.Contains(part, "_"):
-				return part[:strings.Index(part, "_")] + `_\w+`
+				kind, _, _ := strings.Cut(part, "_")
+				return kind + `_\w+`
 			}
 			return `\d+`
 		})
