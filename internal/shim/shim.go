@@ -66,15 +66,16 @@ func Run(ctx context.Context, options Options) error {
 
 	stream := newStream(options.In, options.Out, s.broker.hangUp)
 	defer s.broker.hangUp()
-	done := make(chan error, 1)
-	go func() { done <- server.Run(ctx, stream) }()
+	if _, err := server.Connect(ctx, stream, nil); err != nil {
+		return err
+	}
 
 	ticker := time.NewTicker(pollInterval)
 	defer ticker.Stop()
 	for {
 		select {
-		case err := <-done:
-			if stream.ended.Load() {
+		case err := <-stream.ended:
+			if errors.Is(err, io.EOF) {
 				return nil
 			}
 			return err

@@ -10,6 +10,7 @@ import (
 	"os/exec"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 
@@ -249,7 +250,10 @@ func TestTheEndOfStdinEndsTheSessionEvenDuringACall(t *testing.T) {
 	if err := s.reader.Read(new(wire.Request), wire.MaxRequestBytes); !errors.Is(err, io.EOF) {
 		t.Errorf("the broker read %v", err)
 	}
-	check(t, c.cmd.Wait()) // although the broker never answers
+	began := time.Now()
+	if check(t, c.cmd.Wait()); time.Since(began) >= patience {
+		t.Error("the shim waited for a broker that never answers")
+	}
 }
 
 func TestAnOrphanExitsThoughStdinStaysOpen(t *testing.T) {

@@ -9,7 +9,6 @@ import (
 	"fmt"
 	"io"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
@@ -30,7 +29,8 @@ type stream struct {
 	in     *bufio.Reader
 	unread []jsonrpc.Message
 	onEnd  func()
-	ended  atomic.Bool
+	// ended gets the reason for the end of the input, once the answers are out.
+	ended chan error
 
 	calls ledger
 
@@ -39,7 +39,7 @@ type stream struct {
 }
 
 func newStream(in io.Reader, out io.Writer, onEnd func()) *stream {
-	return &stream{in: bufio.NewReaderSize(in, 64<<10), out: out, calls: ledger{open: map[jsonrpc.ID]*openCall{}}, onEnd: onEnd}
+	return &stream{in: bufio.NewReaderSize(in, 64<<10), out: out, calls: ledger{open: map[jsonrpc.ID]*openCall{}}, onEnd: onEnd, ended: make(chan error, 1)}
 }
 
 func (s *stream) Connect(context.Context) (mcp.Connection, error) { return s, nil }
@@ -116,11 +116,13 @@ func (s *stream) refuse(code int, message string) error {
 }
 
 func (s *stream) end(err error) {
-	s.ended.Store(errors.Is(err, io.EOF))
 	s.onEnd()
 	for deadline := time.Now().Add(drainTime); s.calls.due() && time.Now().Before(deadline); {
 		time.Sleep(2 * time.Millisecond)
 	}
+	s.writing.Lock() // the last answer may be half written
+	defer s.writing.Unlock()
+	s.ended <- err
 }
 
 func (s *stream) Write(_ context.Context, message jsonrpc.Message) error {
