@@ -1,8 +1,10 @@
 package procid
 
 import (
+	"context"
 	"os"
 	"path/filepath"
+	"sync"
 	"testing"
 	"time"
 )
@@ -42,5 +44,25 @@ func TestAHugeFileIsRefused(t *testing.T) {
 	check(t, f.Truncate(maxExecutableBytes+1))
 	if _, err := hashExecutable(f); err == nil {
 		t.Error("it was hashed")
+	}
+}
+
+// go build, among others, touches a program that is up to date.
+func TestTouchingAFileDoesNotSpoilItsHash(t *testing.T) {
+	t.Parallel()
+	f := must(os.Create(filepath.Join(t.TempDir(), "agent")))
+	defer f.Close()
+	check(t, f.Truncate(32<<20))
+	ctx, stop := context.WithCancel(t.Context())
+	var toucher sync.WaitGroup
+	toucher.Go(func() {
+		for ctx.Err() == nil && os.Chtimes(f.Name(), time.Now(), time.Now()) == nil {
+			time.Sleep(time.Millisecond)
+		}
+	})
+	sum, err := hashExecutable(f)
+	stop()
+	if toucher.Wait(); err != nil || sum != hashOf(f.Name()) {
+		t.Errorf("the hash is %q, %v", sum, err)
 	}
 }
