@@ -88,12 +88,8 @@ func (b *Broker) pace() { _ = b.arrivals.Wait(b.serving) }
 // greet settles the version, before anything else is done for a client.
 func (b *Broker) greet(c *client) {
 	var hello wire.Hello
-	err := c.expect(b.serving, &hello, wire.MaxHelloBytes)
 	switch {
-	case err != nil:
-		if reason := breachOf(err); reason != "" {
-			b.refuse(c, &wire.Error{Reason: reason, Message: err.Error()}, nil)
-		}
+	case !b.receive(c, &hello, wire.MaxHelloBytes):
 	case !slices.Contains(hello.Versions, wire.Version):
 		b.refuse(c, &wire.Error{
 			Reason:  wire.ReasonVersion,
@@ -107,6 +103,15 @@ func (b *Broker) greet(c *client) {
 	default:
 		b.refuse(c, &wire.Error{Reason: wire.ReasonMalformed, Message: "the hello names no known role"}, nil)
 	}
+}
+
+// receive reports whether a message that is due came, and refuses a bad one.
+func (b *Broker) receive(c *client, message any, limit int) bool {
+	err := c.expect(b.serving, message, limit)
+	if reason := breachOf(err); reason != "" {
+		b.refuse(c, &wire.Error{Reason: reason, Message: err.Error()}, nil)
+	}
+	return err == nil
 }
 
 // breachOf names the rule that a failed read shows to be broken, if any.

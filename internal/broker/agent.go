@@ -95,11 +95,12 @@ func (s *session) readRequests(tasks *sync.WaitGroup) {
 			continue
 		}
 		last = request.Sequence
+		s.charge(&request)
 		slots <- struct{}{}
 		waiting, admitted := s.admit(last)
 		answer := func() {
 			response := s.call(waiting, &request)
-			s.respond(&response)
+			_ = s.client.send(wire.Notice{Response: &response}) // failing ends the session
 			<-slots
 		}
 		switch {
@@ -117,11 +118,19 @@ func (s *session) readRequests(tasks *sync.WaitGroup) {
 	}
 }
 
-// respond needs no error: a failure closes the connection, which ends the session.
-func (s *session) respond(response *wire.Response) {
-	if err := s.client.send(wire.Notice{Response: response}); errors.Is(err, wire.ErrTooLarge) && response.Result != nil {
-		response.Result.Body, response.Result.Truncated = nil, true
-		_ = s.client.send(wire.Notice{Response: response})
+// charge holds back a request of a session that has no approval, before any of
+// it is kept. New sessions cost nothing, so a limit for each would be none.
+func (s *session) charge(r *wire.Request) {
+	s.mu.Lock()
+	approved, ended := s.decision == event.Approved, s.ended != nil
+	s.mu.Unlock()
+	cost := requestOverhead + len(r.Capability) + len(r.Action) + len(r.Reason)
+	// A wait fails only when its context ends, and the request is then denied.
+	switch {
+	case !ended && !approved:
+		_ = s.broker.unapproved.WaitN(s.alive, cost)
+	case ended && s.draining():
+		_ = s.broker.unapproved.WaitN(s.broker.serving, cost)
 	}
 }
 

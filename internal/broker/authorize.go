@@ -32,7 +32,7 @@ func (s *session) authorize(op *operation) bool {
 		s.deny(op, wire.ReasonNotApproved, "a person denied this session")
 	case s.covered[op.plan.Capability.Name].Fingerprint != op.plan.Capability.Fingerprint:
 		s.deny(op, wire.ReasonNotApproved, fmt.Sprintf(
-			"this session's approval does not cover %s, which was left out, or added or changed later; a new session gets a new card (restart the client, or 'sp revoke %s')",
+			"this session's approval does not cover %s, which was left out, or which was added, changed or given another credential later; a new session gets a new card (restart the client, or 'sp revoke %s')",
 			op.plan.Capability.Name, s.id))
 	default:
 		return s.authorizeCall(op)

@@ -7,11 +7,15 @@
 package broker
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"io"
+	"io/fs"
 	"log"
 	"maps"
+	"os"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -40,7 +44,8 @@ type Broker struct {
 	recorder  *event.Recorder
 	unsettled *unsettled
 	notifier  notify.Notifier
-	arrivals  *rate.Limiter
+
+	arrivals, unapproved *rate.Limiter
 
 	// serving ends when the broker starts to stop, and running a little later,
 	// when it gives up on requests that were sent.
@@ -64,7 +69,7 @@ type Broker struct {
 func newBroker(ctx context.Context, h home.Home, times Times, messages io.Writer) *Broker {
 	b := &Broker{
 		home: h, times: times, log: log.New(messages, "", log.LstdFlags), started: time.Now(),
-		arrivals: rate.NewLimiter(arrivalsPerSecond, burst),
+		arrivals: rate.NewLimiter(arrivalsPerSecond, burst), unapproved: rate.NewLimiter(unapprovedBytesPerSecond, unapprovedBurst),
 		sessions: map[string]*session{}, watchers: map[chan struct{}]bool{},
 	}
 	b.serving, b.stop = context.WithCancel(ctx)
@@ -85,6 +90,10 @@ func Serve(ctx context.Context, h home.Home, times Times, messages io.Writer) er
 		return err
 	}
 	defer listener.Close()
+	bound, err := os.Lstat(socket.Path(h))
+	if err != nil {
+		return err
+	}
 	b := newBroker(ctx, h, times, messages)
 	defer b.stop()
 	if err := b.start(); err != nil {
@@ -93,8 +102,10 @@ func Serve(ctx context.Context, h home.Home, times Times, messages io.Writer) er
 		}
 		return err
 	}
-	b.serve(listener)
-	return b.finish()
+	if err := b.serve(listener, bound); err != nil {
+		return cmp.Or(b.finish("socket-lost"), err)
+	}
+	return b.finish("signal")
 }
 
 func (b *Broker) start() error {
@@ -124,14 +135,14 @@ func (b *Broker) start() error {
 		b.log.Print(start.Detail)
 	}
 	if b.record(start) != nil {
-		return b.finish()
+		return b.finish(wire.ReasonFailed)
 	}
 	b.log.Printf("serving %s; the vault is locked until 'sp unlock'", b.home)
 	return nil
 }
 
-// serve returns when every connection is over.
-func (b *Broker) serve(listener *socket.Listener) {
+// serve returns when every connection is over. It fails if the socket is lost.
+func (b *Broker) serve(listener *socket.Listener, bound fs.FileInfo) (err error) {
 	running, giveUp := context.WithCancel(context.Background())
 	defer giveUp()
 	b.running = running
@@ -143,6 +154,9 @@ func (b *Broker) serve(listener *socket.Listener) {
 	for b.serving.Err() == nil {
 		select {
 		case <-ticker.C:
+			if err = b.checkSocket(bound); err != nil {
+				b.stop()
+			}
 			b.sweep()
 		case <-b.writer.Failed():
 			_ = b.journalled(b.writer.Err()) // finish reports it
@@ -153,11 +167,23 @@ func (b *Broker) serve(listener *socket.Listener) {
 	b.endSessions(wire.ReasonBrokerStop, nil)
 	defer time.AfterFunc(stopGrace, giveUp).Stop()
 	tasks.Wait()
+	return err
 }
 
-func (b *Broker) finish() error {
+// checkSocket keeps a broker from going on out of reach, with its sessions,
+// while sp lock and sp status say that none runs.
+func (b *Broker) checkSocket(bound fs.FileInfo) error {
+	path := socket.Path(b.home)
+	if now, err := os.Lstat(path); err == nil && os.SameFile(bound, now) {
+		return nil
+	}
+	return cli.WithHint(fmt.Errorf("stopped, because %s was removed or replaced, and nobody could lock or revoke", path),
+		"find out what did that, and run 'sp serve' again")
+}
+
+func (b *Broker) finish(reason string) error {
 	b.replaceVault(nil)
-	err := b.record(&event.Event{Type: event.BrokerStop, Reason: "signal"})
+	err := b.record(&event.Event{Type: event.BrokerStop, Reason: reason})
 	err = errors.Join(err, b.recorder.Close(), b.unsettled.close())
 	if failure := b.failure.Load(); failure != nil {
 		return failure

@@ -69,7 +69,7 @@ func (s *session) raiseSessionCard(op *operation, open *openVault) {
 	s.card = s.newCard(event.ScopeSession, op)
 	s.card.offered = map[string]action.Capability{}
 	for _, c := range open.actions.Capabilities() {
-		s.card.offered[c.Name] = c
+		s.card.offered[c.Name] = open.pinned(c)
 		s.card.Grants = append(s.card.Grants, wire.Grant{
 			Capability: c.Name, Credential: c.Credential, Destination: c.Destination, Method: c.Method, Command: c.Command, PerCall: c.PerCall,
 		})

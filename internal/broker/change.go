@@ -18,14 +18,19 @@ import (
 // ChangeStopped makes a change as the broker would, in a home where none runs.
 // The error wraps chain.ErrLocked if another process has the journal.
 func ChangeStopped(ctx context.Context, h home.Home, key vault.Key, change *wire.Change) (report wire.Report, err error) {
-	v, err := vault.Open(h, key)
-	if err != nil {
+	// A wrong key must leave the journal alone.
+	if _, err := vault.Open(h, key); err != nil {
 		return report, err
 	}
 	b := newBroker(ctx, h, Times{}, io.Discard)
 	defer b.stop()
 	if b.writer, err = openJournal(ctx, h); err != nil {
 		return report, err
+	}
+	// Only now can nobody else be changing the vault.
+	v, err := vault.Open(h, key)
+	if err != nil {
+		return report, errors.Join(err, b.writer.Close())
 	}
 	// The vault's own list serves, so a plain copy that is lost can be repaired.
 	b.pin, b.recipients = v.Pin(), v.Recipients
@@ -48,7 +53,7 @@ func (b *Broker) change(key vault.Key, change *wire.Change, actor event.Actor) (
 	v, err := b.openFile(key, &actor)
 	switch {
 	case err != nil:
-	case change == nil || (change.Lock == nil) == (change.Contents == nil):
+	case (change.Lock == nil) == (change.Contents == nil):
 		err = &wire.Error{Reason: wire.ReasonMalformed, Message: "a change needs either contents or a lock"}
 	case change.Lock != nil:
 		err = b.changeSecret(v, key, *change.Lock, &actor, &report)
@@ -61,11 +66,10 @@ func (b *Broker) change(key vault.Key, change *wire.Change, actor event.Actor) (
 }
 
 func (b *Broker) changeContents(v *vault.Vault, contents vault.Contents, actor *event.Actor, report *wire.Report) error {
-	actions, err := b.compile(contents)
+	open, err := b.compile(contents, v.SecretKind())
 	if err != nil {
 		return err
 	}
-	open := &openVault{actions: actions, secretKind: v.SecretKind()}
 	if !slices.Equal(contents.Recipients, v.Recipients) {
 		if err := vault.CheckRecipients(contents.Recipients); err != nil {
 			return err
@@ -78,8 +82,7 @@ func (b *Broker) changeContents(v *vault.Vault, contents vault.Contents, actor *
 		if err := b.commitChange(v, events, actor, report, func() error { return v.Save(contents) }); err != nil {
 			return err
 		}
-		if old := b.open.Load(); old != nil {
-			open.tags = old.tags
+		if b.open.Load() != nil {
 			b.replaceVault(open)
 		}
 	}
@@ -109,7 +112,7 @@ func (b *Broker) changeSecret(v *vault.Vault, key vault.Key, lock vault.Lock, ac
 		return err
 	}
 	if old := b.open.Load(); old != nil {
-		b.replaceVault(&openVault{old.actions, lock.Kind, old.tags})
+		b.replaceVault(&openVault{old.actions, lock.Kind, old.tags, old.tenures})
 	}
 	return tags.store(b.home, lock.Key)
 }

@@ -6,6 +6,7 @@ import (
 
 	"github.com/spoor-audit/spoor/internal/event"
 	"github.com/spoor-audit/spoor/internal/secret"
+	"github.com/spoor-audit/spoor/internal/vault"
 	"github.com/spoor-audit/spoor/internal/wire"
 )
 
@@ -15,10 +16,7 @@ func (b *Broker) serveControl(c *client) {
 		return
 	}
 	var command wire.Command
-	if err := c.expect(b.serving, &command, wire.MaxMessageBytes); err != nil {
-		if reason := breachOf(err); reason != "" {
-			b.refuse(c, &wire.Error{Reason: reason, Message: err.Error()}, nil)
-		}
+	if !b.receive(c, &command, wire.MaxRequestBytes) {
 		return
 	}
 	var reply wire.Reply
@@ -41,7 +39,13 @@ func (b *Broker) serveControl(c *client) {
 	case wire.OpApprove:
 		reply.Card, err = b.approve(command, actor)
 	case wire.OpChange:
-		reply.Report, err = b.change(command.Key, command.Change, actor)
+		if err = b.checkKey(command.Key); err == nil {
+			var change wire.Change
+			if !b.receive(c, &change, wire.MaxMessageBytes) {
+				return
+			}
+			reply.Report, err = b.change(command.Key, &change, actor)
+		}
 	default:
 		err = &wire.Error{Reason: wire.ReasonMalformed, Message: "this broker knows no such command", Next: "restart 'sp serve', so that it runs the same sp"}
 	}
@@ -71,11 +75,14 @@ func refusalOf(err error) *wire.Error {
 	return refusal
 }
 
-func (b *Broker) approve(command wire.Command, actor event.Actor) (*wire.Card, error) {
+func (b *Broker) checkKey(key vault.Key) error {
 	b.admin.Lock()
-	err := b.pin.Check(command.Key)
-	b.admin.Unlock()
-	if err != nil {
+	defer b.admin.Unlock()
+	return b.pin.Check(key)
+}
+
+func (b *Broker) approve(command wire.Command, actor event.Actor) (*wire.Card, error) {
+	if err := b.checkKey(command.Key); err != nil {
 		return nil, err
 	}
 	open := b.unlocked()

@@ -46,7 +46,7 @@ func WhileBusy(ctx context.Context, try func() error) error {
 			return err
 		}
 		if time.Now().After(deadline) {
-			return cli.WithHint(err, "wait for it to finish; if it is a broker whose socket was removed, stop it")
+			return cli.WithHint(err, "wait for the other sp command to finish, and try again")
 		}
 		select {
 		case <-ctx.Done():

@@ -24,6 +24,12 @@ const (
 	arrivalsPerSecond = 50
 	burst             = 256
 
+	// Sessions that have no approval share one allowance of bytes. A request
+	// costs its length, and requestOverhead for the records that it causes.
+	unapprovedBytesPerSecond = 64 << 10
+	unapprovedBurst          = 2 << 20
+	requestOverhead          = 256
+
 	// What a client says about itself is cut to these lengths.
 	maxNameBytes   = 128
 	maxReasonBytes = 1024

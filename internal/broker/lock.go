@@ -6,8 +6,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/spoor-audit/spoor/internal/action"
-	"github.com/spoor-audit/spoor/internal/cli"
 	"github.com/spoor-audit/spoor/internal/event"
 	"github.com/spoor-audit/spoor/internal/secret"
 	"github.com/spoor-audit/spoor/internal/vault"
@@ -54,10 +52,11 @@ func (b *Broker) unlock(key vault.Key, actor event.Actor) (wire.Report, error) {
 	if err != nil {
 		return wire.Report{}, err
 	}
-	open := &openVault{secretKind: v.SecretKind(), tags: tags}
-	if open.actions, err = b.compile(v.Contents); err != nil {
+	open, err := b.compile(v.Contents, v.SecretKind())
+	if err != nil {
 		return wire.Report{}, err
 	}
+	open.tags = tags
 	var report wire.Report
 	if isNew && b.unsettled.anyDoubt() {
 		report.Warnings = append(report.Warnings, tagKeyFile+" was missing or damaged, so a repeat of an earlier indeterminate write will not be recognised; see 'sp audit actions --state indeterminate'")
@@ -100,23 +99,10 @@ func (b *Broker) openFile(key vault.Key, actor *event.Actor) (*vault.Vault, erro
 	}
 	v, err := b.pin.Open(b.home, key)
 	if err == nil {
-		actor.Secret = string(v.SecretKind())
+		// What was pinned at the start was only what the file said of itself.
+		b.pin, actor.Secret = v.Pin(), string(v.SecretKind())
 	}
 	return v, err
-}
-
-// compile goes on from the open vault, if there is one, so that a secret that
-// was rotated out is still removed from what services say.
-func (b *Broker) compile(contents vault.Contents) (*action.Set, error) {
-	var current *action.Set
-	if open := b.open.Load(); open != nil {
-		current = open.actions
-	}
-	actions, err := current.Update(contents.Catalog, contents.Credentials)
-	if err != nil {
-		return nil, cli.WithHint(fmt.Errorf("the catalog is not valid: %w", err), "replace it with 'sp catalog apply'")
-	}
-	return actions, nil
 }
 
 // shut takes all authority away first, and only then waits for the disk.

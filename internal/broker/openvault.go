@@ -1,11 +1,16 @@
 package broker
 
 import (
+	"cmp"
+	"crypto/rand"
 	"encoding/json"
 	"errors"
+	"fmt"
 
 	"github.com/spoor-audit/spoor/internal/action"
+	"github.com/spoor-audit/spoor/internal/cli"
 	"github.com/spoor-audit/spoor/internal/secret"
+	"github.com/spoor-audit/spoor/internal/vault"
 	"github.com/spoor-audit/spoor/internal/wire"
 )
 
@@ -15,6 +20,30 @@ type openVault struct {
 	actions    *action.Set
 	secretKind secret.Kind
 	tags       tagKey
+	// tenures tells apart credentials that have had one id. A rotation keeps
+	// the tenure, and a removal ends it.
+	tenures map[string]string
+}
+
+// compile goes on from the open vault, if there is one, so that approvals last
+// and a secret that was rotated out is still removed from what services say.
+func (b *Broker) compile(contents vault.Contents, kind secret.Kind) (*openVault, error) {
+	current := cmp.Or(b.open.Load(), &openVault{})
+	actions, err := current.actions.Update(contents.Catalog, contents.Credentials)
+	if err != nil {
+		return nil, cli.WithHint(fmt.Errorf("the catalog is not valid: %w", err), "replace it with 'sp catalog apply'")
+	}
+	next := &openVault{actions: actions, secretKind: kind, tags: current.tags, tenures: map[string]string{}}
+	for id := range contents.Credentials {
+		next.tenures[id] = cmp.Or(current.tenures[id], rand.Text())
+	}
+	return next, nil
+}
+
+// pinned makes a capability's fingerprint cover which credential it uses.
+func (v *openVault) pinned(c action.Capability) action.Capability {
+	c.Fingerprint += v.tenures[c.Credential]
+	return c
 }
 
 func (v *openVault) tools() (tools []wire.Tool) {
@@ -41,7 +70,7 @@ func (v *openVault) prepare(tool string, args json.RawMessage) (*plan, *action.R
 		return nil, refusal
 	}
 	p := &plan{Plan: prepared, vault: v, tool: tool, args: args}
-	if p.Capability.Writes {
+	if p.Capability = v.pinned(p.Capability); p.Capability.Writes {
 		p.tag = v.tags.tag([]byte(p.Digest))
 	}
 	return p, nil

@@ -46,11 +46,24 @@ func (c Client) ChangeSecret(ctx context.Context, key vault.Key, lock vault.Lock
 // broker may start in between, so each new attempt begins with the socket.
 func (c Client) apply(ctx context.Context, key vault.Key, change wire.Change) (report wire.Report, err error) {
 	err = broker.WhileBusy(ctx, func() error {
-		reply, err := c.do(ctx, wire.Command{Op: wire.OpChange, Key: key, Change: &change})
+		reply, err := c.sendChange(ctx, key, &change)
 		if report = reply.Report; errors.Is(err, socket.ErrNotRunning) {
 			report, err = broker.ChangeStopped(ctx, c.Home, key, &change)
 		}
 		return err
 	})
 	return report, err
+}
+
+func (c Client) sendChange(ctx context.Context, key vault.Key, change *wire.Change) (wire.Reply, error) {
+	x, err := c.start(ctx, wire.Command{Op: wire.OpChange, Key: key})
+	if err != nil {
+		return wire.Reply{}, err
+	}
+	defer x.close()
+	// A broker that refuses the key hangs up unread, and its reply says why.
+	if err := wire.Write(x.conn, change, wire.MaxMessageBytes); errors.Is(err, wire.ErrTooLarge) {
+		return wire.Reply{}, err
+	}
+	return x.reply(ctx)
 }

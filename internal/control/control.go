@@ -138,7 +138,7 @@ func (x *exchange) send(command wire.Command) error {
 	if _, err := wire.Greet(x.conn, x.reader, wire.Hello{Role: wire.RoleControl}); err != nil {
 		return err
 	}
-	if err := wire.Write(x.conn, command, wire.MaxMessageBytes); err != nil {
+	if err := wire.Write(x.conn, command, wire.MaxRequestBytes); err != nil {
 		return err
 	}
 	return x.conn.SetDeadline(time.Time{})

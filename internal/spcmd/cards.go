@@ -38,6 +38,9 @@ func runPending(cmd *cobra.Command, client control.Client, asJSON bool) error {
 	if err != nil {
 		return err
 	}
+	if more := snapshot.Status.Pending - len(snapshot.Cards); more > 0 {
+		warnf(cmd, "the %d newest cards do not fit, and show once older ones are decided", more)
+	}
 	out := cmd.OutOrStdout()
 	if asJSON {
 		return writeJSONLines(out, snapshot.Cards)

@@ -53,15 +53,11 @@ func runSessions(cmd *cobra.Command, client control.Client, asJSON bool) error {
 		fmt.Fprintln(cmd.ErrOrStderr(), "no session is live")
 		return nil
 	}
-	t := table.New(out, cli.Width(out), cli.PainterFor(out), sessionColumns)
+	var rows [][]table.Cell
 	for _, s := range snapshot.Sessions {
-		t.Measure(sessionCells(s))
+		rows = append(rows, sessionCells(s))
 	}
-	t.Header()
-	for _, s := range snapshot.Sessions {
-		t.Row(sessionCells(s))
-	}
-	return t.Flush()
+	return writeInventoryTable(out, rows, sessionColumns...)
 }
 
 func sessionCells(s wire.Session) []table.Cell {

@@ -20,7 +20,7 @@ const (
 	OpRevoke   Op = "revoke"  // ID is a session
 	OpUnlock   Op = "unlock"  // Key
 	OpApprove  Op = "approve" // Key, Only; ID is a card
-	OpChange   Op = "change"  // Key, Change
+	OpChange   Op = "change"  // Key; a Change follows
 )
 
 // A Command is what a control client asks for.
@@ -29,12 +29,14 @@ type Command struct {
 	Key vault.Key `json:"key,omitempty"`
 	ID  string    `json:"id,omitempty"`
 	// Only narrows a session card to these capabilities, unless it is nil.
-	Only   []string `json:"only"`
-	Change *Change  `json:"change,omitempty"`
+	Only []string `json:"only"`
 }
 
 // A Change replaces the vault's contents or its secret. The broker works out
 // for itself what differs, so the journal does not take the client's word.
+//
+// It is a message of its own, so that nothing this large is read from a client
+// that has not shown the key.
 type Change struct {
 	Contents *vault.Contents `json:"contents,omitempty"`
 	// Base is the [Digest] of the contents that the client edited.

@@ -17,9 +17,10 @@ import (
 
 // Limits on the length of one message, without its newline.
 const (
-	MaxHelloBytes   = 16 << 10
+	MaxHelloBytes = 16 << 10
+	// MaxRequestBytes applies to commands too.
 	MaxRequestBytes = 512 << 10
-	// MaxMessageBytes applies to commands, and to all that the broker sends.
+	// MaxMessageBytes applies to a [Change], and to all that the broker sends.
 	MaxMessageBytes = 32 << 20
 )
 

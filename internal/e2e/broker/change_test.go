@@ -1,10 +1,14 @@
 package broker_test
 
 import (
+	"bytes"
+	"crypto/ed25519"
 	"fmt"
 	"os"
 	"strings"
 	"testing"
+
+	"golang.org/x/crypto/ssh"
 
 	"github.com/spoor-audit/spoor/internal/e2e/harness"
 	"github.com/spoor-audit/spoor/internal/event"
@@ -111,4 +115,61 @@ func TestYesDoesNotFollowAChangedAction(t *testing.T) {
 	w.Approve()
 	expect(t, call(), event.StateDenied, wire.ReasonNotApproved)
 	equal(t, "requests", w.Service.Requests(), 1)
+}
+
+func TestApprovalDoesNotFollowAReplacedCredential(t *testing.T) {
+	w, _ := unlocked(t, noWait)
+	agent := w.ApprovedAgent()
+	queued(t, agent.Call("deploy", worker))
+	w.Approve()
+	for _, id := range []string{"routine", "guarded"} {
+		w.MustWithSecret("credential", "remove", id)
+		w.Must(append(addCredential(w, id), "--approve", "session")...)
+	}
+	expect(t, agent.Call("status", worker), event.StateDenied, wire.ReasonNotApproved)
+	expect(t, agent.Call("deploy", worker), event.StateDenied, wire.ReasonNotApproved)
+	equal(t, "requests", w.Service.Requests(), 1)
+}
+
+func TestCatalogChangeNamesWhatIsTrustedAnew(t *testing.T) {
+	t.Parallel()
+	w := harness.New(t)
+	host := func() (table, fingerprint string) {
+		public, _, err := ed25519.GenerateKey(nil)
+		must(t, err)
+		key, err := ssh.NewPublicKey(public)
+		must(t, err)
+		return fmt.Sprintf(`
+[hosts.build]
+address = "build.example.com:22"
+user = "agent"
+host_key = %q
+credential = "build-ssh"
+commands = ["uptime"]
+[commands.uptime]
+argv = ["uptime"]
+`, bytes.TrimSpace(ssh.MarshalAuthorizedKey(key))), ssh.FingerprintSHA256(key)
+	}
+	before, _ := host()
+	w.Apply(strings.ReplaceAll(w.Service.Catalog(), "ca_file", "# ca_file") + before)
+	after, fingerprint := host()
+	w.Apply(w.Service.Catalog() + after)
+	contains(t, strings.Join(w.Await("", event.Change).Changes, "\n"), "now trusting a private CA", "now trusting host key "+fingerprint)
+}
+
+func TestRacingChangesRaiseNoFalseAlarm(t *testing.T) {
+	t.Parallel()
+	w := harness.Bare(t)
+	w.Init()
+	var commands []*harness.Process
+	for range 12 {
+		add := append([]string{"vault", "recipient", "add", newIdentity(t).Recipient().String()}, w.Secret...)
+		commands = append(commands, w.Start(w.Command(w.SP, add...)))
+	}
+	for _, command := range commands {
+		equal(t, "exit code", command.Wait(), 0)
+	}
+	if all := changes(w); strings.Count(all, "added audit recipient") != 1+len(commands) || strings.Contains(all, "repaired") {
+		t.Errorf("the journal has:\n%s", all)
+	}
 }

@@ -99,8 +99,8 @@ func TestCommandsThatWidenNeedTheKey(t *testing.T) {
 	fails(t, w.Run("approve", card.ID), 1, "--identity")
 	for _, op := range []wire.Op{wire.OpApprove, wire.OpUnlock, wire.OpChange} {
 		raw := w.Raw()
-		raw.Send(wire.Hello{Versions: []int{wire.Version}, Role: wire.RoleControl})
-		raw.Send(wire.Command{Op: op, ID: card.ID, Change: &wire.Change{}})
+		raw.Send(controlHello)
+		raw.Send(wire.Command{Op: op, ID: card.ID})
 		var reply wire.Reply
 		must(t, raw.Read(&wire.Welcome{}))
 		if must(t, raw.Read(&reply)); reply.Error == nil || reply.Error.Reason != wire.ReasonWrongSecret {
@@ -111,34 +111,4 @@ func TestCommandsThatWidenNeedTheKey(t *testing.T) {
 		equal(t, "by whom", refused.Actor.Executable, w.Puppet())
 	}
 	equal(t, "the pending card", w.Cards(1)[0].ID, card.ID)
-}
-
-func TestBurstIsSlowedAndNotRefused(t *testing.T) {
-	w, _ := unlocked(t)
-	raw := approvedRaw(t, w)
-	const calls, inFlight = 100, 64
-	release := w.Service.Hold()
-	for range calls {
-		raw.Send(raw.Request("status", worker))
-	}
-	awaitRequests(w, 1+inFlight)
-	equal(t, "intents", len(w.Events().Of(event.Intent)), 1+inFlight)
-	release()
-	answered := map[uint64]bool{}
-	for range calls {
-		answered[expect(t, raw.Response(), event.StateCompleted, "").Sequence] = true
-	}
-	equal(t, "calls answered", len(answered), calls)
-}
-
-func TestSessionsAreCapped(t *testing.T) {
-	w, _ := unlocked(t)
-	const limit = 256
-	for range limit {
-		w.RawSession()
-	}
-	expect(t, w.Agent().Call("status", worker), event.StateDenied, wire.ReasonBusy)
-	equal(t, "sessions", w.Status().Sessions, limit)
-	w.Must("lock")
-	equal(t, "ends", len(w.Events().Of(event.SessionEnd)), limit)
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/spoor-audit/spoor/internal/e2e/harness"
 	"github.com/spoor-audit/spoor/internal/event"
 	"github.com/spoor-audit/spoor/internal/home"
+	"github.com/spoor-audit/spoor/internal/socket"
 	"github.com/spoor-audit/spoor/internal/testbin"
 	"github.com/spoor-audit/spoor/internal/vault"
 	"github.com/spoor-audit/spoor/internal/wire"
@@ -191,4 +192,35 @@ func TestPlantedRecipientIsRemovedAtUnlock(t *testing.T) {
 			equal(t, "what the intruder reads of the later call", len(seen.About(later.OperationID)), 0)
 		})
 	}
+}
+
+func TestVaultCannotGoBackUnderARunningBroker(t *testing.T) {
+	t.Parallel()
+	w := harness.New(t)
+	path := home.Home(w.Home).Vault()
+	older := read(t, path)
+	w.MustWithSecret("credential", "remove", "guarded")
+	newer := read(t, path)
+
+	// The broker starts on the older copy, and the person unlocks the true one.
+	w.WriteFile(path, older)
+	w.Serve()
+	w.WriteFile(path, newer)
+	w.Unlock()
+	w.Must("lock")
+	w.WriteFile(path, older)
+	fails(t, w.RunWithSecret("unlock"), 1, "an older copy")
+}
+
+// With no socket, sp lock and sp status say that no broker runs.
+func TestBrokerStopsWhenItsSocketIsTakenAway(t *testing.T) {
+	w, broker := unlocked(t)
+	agent := w.ApprovedAgent()
+	must(t, os.Remove(socket.Path(home.Home(w.Home))))
+	contains(t, w.Must("lock").Stdout, "not running")
+	equal(t, "exit code", broker.Wait(), 1)
+	contains(t, broker.Log(), "removed or replaced", "sp serve")
+	endedWith(t, w, agent.SessionID, wire.ReasonBrokerStop)
+	equal(t, "reason", w.Await("", event.BrokerStop).Reason, "socket-lost")
+	expect(t, agent.Call("status", worker), event.StateFailed, wire.ReasonUnavailable)
 }

@@ -4,6 +4,8 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
+	"strconv"
+	"strings"
 	"time"
 
 	"github.com/spoor-audit/spoor/internal/home"
@@ -33,6 +35,19 @@ func (w *World) RawUnder(puppet string) *Raw {
 	w.t.Helper()
 	parent := w.startParent(puppet, "agent", w.Puppet(), "relay", socket.Path(home.Home(w.Home)))
 	return &Raw{Parent: parent, reader: wire.NewReader(parent.output)}
+}
+
+// Crowd returns a process that has made n connections, and sent the messages
+// on each. It exits when the broker has closed them all.
+func (w *World) Crowd(n int, messages ...any) *Process {
+	w.t.Helper()
+	var text strings.Builder
+	for _, message := range messages {
+		check(w.t, wire.Write(&text, message, wire.MaxRequestBytes))
+	}
+	p := w.Start(w.Command(w.Puppet(), "crowd", socket.Path(home.Home(w.Home)), strconv.Itoa(n), text.String()))
+	w.Eventually("the crowd to connect", func() bool { return strings.Contains(p.Log(), "connected") })
+	return p
 }
 
 // RawSession connects and gets a session.

@@ -3,6 +3,7 @@
 //
 //	puppet agent PROGRAM ARG...  is the parent of PROGRAM; on SIGUSR1 it execs itself
 //	puppet relay SOCKET          joins its input and output to SOCKET
+//	puppet crowd SOCKET N TEXT   opens N connections, sends TEXT on each, and says "connected"
 //
 // A line of input that starts with "|" is not sent by the relay, but by a child
 // that inherits the connection.
@@ -11,13 +12,16 @@ package main
 import (
 	"bufio"
 	"bytes"
+	"errors"
 	"io"
 	"log"
 	"net"
 	"os"
 	"os/exec"
 	"os/signal"
+	"strconv"
 	"syscall"
+	"time"
 )
 
 func main() {
@@ -31,6 +35,8 @@ func main() {
 		agent(args)
 	case "relay":
 		relay(args[0])
+	case "crowd":
+		crowd(args[0], args[1], args[2])
 	case "say":
 		_, err := os.Stdout.WriteString(args[0])
 		check(err)
@@ -83,6 +89,26 @@ func relay(path string) {
 		}
 	}()
 	_, _ = io.Copy(os.Stdout, conn) // a reset is an end like any other
+}
+
+// crowd exits when the broker has closed every connection.
+func crowd(path, count, text string) {
+	n, err := strconv.Atoi(count)
+	check(err)
+	conns := make([]net.Conn, n)
+	for i := range conns {
+		// A full backlog refuses instead of waiting.
+		for conns[i], err = net.Dial("unix", path); errors.Is(err, syscall.EAGAIN); conns[i], err = net.Dial("unix", path) {
+			time.Sleep(time.Millisecond)
+		}
+		check(err)
+		_, err = io.WriteString(conns[i], text)
+		check(err)
+	}
+	log.Print("connected")
+	for _, conn := range conns {
+		_, _ = io.Copy(io.Discard, conn) // a reset is an end like any other
+	}
 }
 
 func handOver(conn *net.UnixConn, text []byte) {
