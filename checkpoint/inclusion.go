@@ -12,15 +12,8 @@ import (
 	"github.com/spoor-audit/spoor/chain"
 )
 
-// ProveInclusion returns the RFC 6962 proof that the record with this sequence
-// is in c. If the journal does not lead to c's root, the error wraps
-// [ErrBadProof] or [chain.ErrDamaged].
-func ProveInclusion(journal fs.FS, sequence uint64, c Checkpoint) ([]chain.Digest, error) {
-	path, _, err := proveInclusion(journal, sequence, c)
-	return path, err
-}
-
-// proveInclusion also returns the digest of the record before.
+// proveInclusion returns the RFC 6962 proof that the record with this sequence
+// is in c, and the digest of the record before.
 func proveInclusion(journal fs.FS, sequence uint64, c Checkpoint) (path []chain.Digest, previous chain.Digest, err error) {
 	if sequence == 0 || sequence > c.Size {
 		return nil, previous, fmt.Errorf("the checkpoint covers sequences 1 to %d, and not %d", c.Size, sequence)

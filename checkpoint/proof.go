@@ -31,7 +31,8 @@ type Proof struct {
 	Signed   []byte // the checkpoint, with any cosignatures
 }
 
-// Prove returns the proof for one record. Its errors are those of [ProveInclusion].
+// Prove returns the proof for one record. If the journal does not lead to the
+// checkpoint's root, the error wraps [ErrBadProof] or [chain.ErrDamaged].
 func Prove(journal fs.FS, sequence uint64, signed []byte) (*Proof, error) {
 	c, err := Parse(signed)
 	if err != nil {

@@ -28,7 +28,7 @@ func tlogHashes[H ~[32]byte](path []H) (hashes []tlog.Hash) {
 func TestProofsAtEveryPairOfSizes(t *testing.T) {
 	log := witnesstest.NewLog(t, 32)
 	for size := uint64(1); size <= log.Size(); size++ {
-		c := log.Checkpoint(size)
+		c, signed := log.Checkpoint(size), log.Signed(size)
 		for n := uint64(1); n <= size; n++ {
 			old := log.Checkpoint(n)
 			path := must(checkpoint.ProveConsistency(log.Journal(), n, c))
@@ -38,7 +38,7 @@ func TestProofsAtEveryPairOfSizes(t *testing.T) {
 			if old.Root[0]++; !errors.Is(checkpoint.CheckConsistency(old, c, path), checkpoint.ErrBadProof) {
 				t.Fatalf("from another log of %d to %d passed", n, size)
 			}
-			path = must(checkpoint.ProveInclusion(log.Journal(), n, c))
+			path = must(checkpoint.Prove(log.Journal(), n, signed)).Path
 			if err := tlog.CheckRecord(tlogHashes(path), int64(size), tlog.Hash(c.Root), int64(n-1), tlog.Hash(log.Digest(n))); err != nil {
 				t.Fatalf("record %d in %d: %v", n, size, err)
 			}
@@ -59,7 +59,7 @@ func TestProofsOutsideTheLog(t *testing.T) {
 		t.Error("a log was proved to extend a longer one")
 	}
 	for _, sequence := range []uint64{0, c.Size + 1} {
-		if _, err := checkpoint.ProveInclusion(log.Journal(), sequence, c); err == nil {
+		if _, err := checkpoint.Prove(log.Journal(), sequence, log.Signed(c.Size)); err == nil {
 			t.Errorf("record %d was proved", sequence)
 		}
 	}

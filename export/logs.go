@@ -90,7 +90,23 @@ func (l *Log) fill(ctx context.Context, place shelf, trust *checkpoint.Trust) er
 	if c, err := checkpoint.Parse(s.newest.signed); err == nil {
 		l.Origin, l.Newest = c.Origin, s.newest.named(s.newest.name)
 	}
+	if fork, found := s.forkAtNewest(); found {
+		l.Findings = append(l.Findings, fork)
+	}
 	return s.wrap(l.findHeartbeat(ctx, place, trust))
+}
+
+// forkAtNewest finds the one kind of fork that shows without a journal.
+func (s *survey) forkAtNewest() (verify.Finding, bool) {
+	for _, c := range s.checkpoints {
+		if c.trusted && c.size == s.newest.size && c.root != s.newest.root {
+			return verify.Finding{
+				Cause: verify.Forked, Sequence: 1, Through: c.size, File: c.name,
+				Detail: fmt.Sprintf("store %s: another checkpoint of this size has another root", s.store),
+			}, true
+		}
+	}
+	return verify.Finding{}, false
 }
 
 func (l *Log) findHeartbeat(ctx context.Context, s shelf, trust *checkpoint.Trust) error {

@@ -4,8 +4,6 @@ import (
 	"context"
 	"crypto/sha256"
 	"errors"
-	"fmt"
-	"io/fs"
 	"slices"
 	"sync/atomic"
 	"time"
@@ -20,7 +18,7 @@ const maxManifestTries = 32
 // A mirror copies a journal's bytes to one store.
 type mirror struct {
 	shelf
-	journal fs.FS
+	journal *watchedJournal
 	// base is the newest manifest that the journal extends, or nil.
 	base *manifest
 	// shipped counts the journal's bytes that this run added.
@@ -30,7 +28,7 @@ type mirror struct {
 // findBase looks for a manifest to go on from. The log's key must have signed
 // it, and its head must be part of the journal's history.
 func (m *mirror) findBase(ctx context.Context, trust *checkpoint.Trust) error {
-	head, err := chain.ReadHead(m.journal)
+	head, err := chain.ReadHead(m.journal.FS)
 	if err != nil {
 		return nil // the verifier will say what is wrong
 	}
@@ -61,25 +59,12 @@ func (m *mirror) findBase(ctx context.Context, trust *checkpoint.Trust) error {
 // the head says. That digest depends on every record before it.
 func (m *mirror) passedThrough(head chain.Head) bool {
 	for _, j := range chain.Journals {
-		last, err := m.read(piece{segment: head.Pair.ID(j), offset: head.Pair.Lengths[j] - chain.DigestBytes, length: chain.DigestBytes})
+		last, err := readPiece(m.journal.FS, piece{segment: head.Pair.ID(j), offset: head.Pair.Lengths[j] - chain.DigestBytes, length: chain.DigestBytes})
 		if err == nil && chain.Digest(last) == head.Digest {
 			return true
 		}
 	}
 	return false
-}
-
-func (m *mirror) read(p piece) ([]byte, error) {
-	f, err := chain.OpenFile(m.journal, p.segment.Path())
-	if err != nil {
-		return nil, err
-	}
-	defer f.Close()
-	content := make([]byte, p.length)
-	if n, err := f.ReadAt(content, p.offset); n < len(content) {
-		return nil, fmt.Errorf("reading %s: %w", p.segment.Path(), err)
-	}
-	return content, nil
 }
 
 // repair fetches every piece under the base, and adds again those that are lost
@@ -100,7 +85,7 @@ func (m *mirror) repair(ctx context.Context, pairs []chain.Pair) (damaged bool, 
 	var lost atomic.Bool
 	if err == nil {
 		err = inParallel(len(pieces), pieceWorkers, func(i int) error {
-			content, err := m.read(pieces[i])
+			content, err := readPiece(m.journal.FS, pieces[i])
 			if err != nil {
 				return err
 			} else if sha256.Sum256(content) != pieces[i].hash {
@@ -141,7 +126,7 @@ func (m *mirror) ship(ctx context.Context, signer *checkpoint.Signer, t tree, he
 	}
 	fresh := cutPieces(pairs, from)
 	err := inParallel(len(fresh), pieceWorkers, func(i int) error {
-		content, err := m.read(fresh[i])
+		content, err := m.journal.reread(fresh[i])
 		if err != nil {
 			return err
 		}

@@ -28,6 +28,9 @@ type Stored struct {
 	Findings []verify.Finding
 	// Notes tell of hidden, overwritten, acknowledged and stray objects.
 	Notes []string
+	// Skipped counts the objects with a checkpoint's name that the trust file
+	// acknowledges. Each may be the only trace of a rollback.
+	Skipped int
 	// Errors has one entry for each store, in order. Any that is not nil leaves
 	// no verdict, unless there is a finding.
 	Errors []error
@@ -100,6 +103,7 @@ func merge(surveys []*survey) *Stored {
 		}
 		s.Findings = append(s.Findings, survey.findings...)
 		s.Notes = append(s.Notes, survey.allNotes()...)
+		s.Skipped += survey.skipped
 	}
 	slices.SortStableFunc(s.Checkpoints, func(a, b verify.Checkpoint) int { return cmp.Compare(a.Size, b.Size) })
 	return s

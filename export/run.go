@@ -132,14 +132,17 @@ func (r *run) check(ctx context.Context) error {
 	for _, s := range surveys {
 		r.targets = append(r.targets, &target{survey: s, report: StoreReport{Previous: s.newest.size}})
 	}
+	journal := r.Journal
 	if r.Mirror {
-		forEach(r.targets, func(t *target) { t.prepareMirror(ctx, r.Journal) })
+		watched := watch(journal)
+		forEach(r.targets, func(t *target) { t.prepareMirror(ctx, watched) })
+		journal = watched
 	}
 	stored, from := merge(surveys), r.start()
 	if from != nil {
 		r.report.Start = from.Size
 	}
-	result, err := verify.Journal(ctx, r.Journal, verify.Options{
+	result, err := verify.Journal(ctx, journal, verify.Options{
 		Identity:    &verify.Identity{Origin: r.Trust.Origin, FirstDigest: r.Trust.FirstDigest},
 		Checkpoints: stored.Checkpoints, From: from, Progress: r.Progress,
 	})

@@ -49,6 +49,8 @@ type survey struct {
 
 	checkpoints []soundCheckpoint
 	newest      soundCheckpoint // by a trusted key; its size is 0 if there is none
+	last        soundCheckpoint // the object that was examined last, sound or not
+	skipped     int             // acknowledged objects that have a checkpoint's name
 	findings    []verify.Finding
 	notes       []string
 	moreNotes   int
@@ -74,8 +76,7 @@ func (s *survey) scan(ctx context.Context, depth depth) error {
 		if err != nil {
 			return cmp.Or(err, s.examine(ctx, batch))
 		}
-		// The versions of one name stay together.
-		if n := len(batch); n > 0 && batch[n-1].Name != o.Name && (depth == newestCheckpoint || n >= batchObjects) {
+		if n := len(batch); n == batchObjects || n > 0 && depth == newestCheckpoint && batch[n-1].Name != o.Name {
 			if err := s.examine(ctx, batch); err != nil {
 				return err
 			}
@@ -107,6 +108,9 @@ func (s *survey) isWorthReading(o Object) bool {
 	case s.isAcknowledged(o.Name):
 		if !o.Superseded {
 			s.note("%s is skipped, because the trust file acknowledges it", o.Name)
+		}
+		if claims {
+			s.skipped++
 		}
 	case isLitter(o.Name) || o.Folder && !claims:
 		s.note("%s is not a checkpoint, and is ignored", o.Name)
@@ -145,14 +149,16 @@ func (s *survey) examine(ctx context.Context, objects []Object) error {
 		results[i] = fetched{c, flaw, true}
 		return nil
 	})
-	for i, r := range results {
-		if r.done {
-			s.record(r.soundCheckpoint, r.flaw)
+	for _, r := range results {
+		if !r.done {
+			continue
 		}
+		s.record(r.soundCheckpoint, r.flaw)
 		// Identical versions come from a retried request, and mean nothing.
-		if i > 0 && r.done && r.name == results[i-1].name && !bytes.Equal(r.signed, results[i-1].signed) {
+		if r.name == s.last.name && !bytes.Equal(r.signed, s.last.signed) {
 			s.note("%s was overwritten; each of its versions is checked", r.name)
 		}
+		s.last = r.soundCheckpoint
 	}
 	return err
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"slices"
 
 	"github.com/spoor-audit/spoor/chain"
@@ -23,7 +22,7 @@ type target struct {
 	repaired    bool
 }
 
-func (t *target) prepareMirror(ctx context.Context, journal fs.FS) {
+func (t *target) prepareMirror(ctx context.Context, journal *watchedJournal) {
 	if t.err == nil {
 		t.mirror = &mirror{shelf: t.shelf, journal: journal}
 		t.err = t.mirror.findBase(ctx, t.trust)
@@ -38,7 +37,7 @@ func (t *target) startsAfresh() bool {
 	} else if t.mirror.base == nil {
 		return true
 	}
-	listing, err := chain.List(t.mirror.journal)
+	listing, err := chain.List(t.mirror.journal.FS)
 	return err != nil || t.mirror.base.head.Pair.First < listing.PairOf(t.newest.size)
 }
 

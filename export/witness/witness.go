@@ -62,10 +62,16 @@ type Client struct {
 type Result struct {
 	Witness     checkpoint.Witness
 	Cosignature checkpoint.Cosignature
-	Err         error // as from [Client.Cosign]
+	// Err names the witness. A [*ConflictError] is evidence against the journal,
+	// and so are [chain.ErrDamaged], [chain.ErrMalformed] and
+	// [checkpoint.ErrBadProof], which mean that the proof could not be made from
+	// it. Any other error, [ErrSuperseded] and [ErrNoURL] included, is no verdict.
+	Err error
 }
 
-// CosignAll asks the witnesses at the same time, and returns their answers in order.
+// CosignAll asks the witnesses at the same time to cosign a signed checkpoint of
+// the journal, and returns their verified answers in order. Asking again for the
+// same checkpoint is harmless.
 func (c *Client) CosignAll(ctx context.Context, witnesses []checkpoint.Witness, journal fs.FS, signed []byte) []Result {
 	results := make([]Result, len(witnesses))
 	log := &provingLog{journal: journal, signed: signed}
@@ -81,18 +87,6 @@ func (c *Client) CosignAll(ctx context.Context, witnesses []checkpoint.Witness, 
 	}
 	asking.Wait()
 	return results
-}
-
-// Cosign returns a witness's verified cosignature for a signed checkpoint of
-// the journal. Asking again for the same checkpoint is harmless.
-//
-// The error names the witness. A [*ConflictError] is evidence against the
-// journal, and so are [chain.ErrDamaged], [chain.ErrMalformed] and
-// [checkpoint.ErrBadProof], which mean that the proof could not be made from
-// it. Any other error, [ErrSuperseded] and [ErrNoURL] included, is no verdict.
-func (c *Client) Cosign(ctx context.Context, w checkpoint.Witness, journal fs.FS, signed []byte) (checkpoint.Cosignature, error) {
-	result := c.CosignAll(ctx, []checkpoint.Witness{w}, journal, signed)[0]
-	return result.Cosignature, result.Err
 }
 
 func (c *Client) cosign(ctx context.Context, w checkpoint.Witness, log *provingLog) (none checkpoint.Cosignature, err error) {

@@ -35,10 +35,11 @@ func policyOf(t *testing.T, servers ...*witnesstest.Witness) *checkpoint.Policy 
 func ask(t *testing.T, server *witnesstest.Witness, log *witnesstest.Log) error {
 	t.Helper()
 	policy, signed := policyOf(t, server), log.Signed(log.Size())
-	cosignature, err := client.Cosign(t.Context(), policy.Witnesses()[0], log.Journal(), signed)
-	if err == nil {
-		_, err = policy.Check(checkpoint.Attach(signed, cosignature))
+	answer := client.CosignAll(t.Context(), policy.Witnesses(), log.Journal(), signed)[0]
+	if answer.Err != nil {
+		return answer.Err
 	}
+	_, err := policy.Check(checkpoint.Attach(signed, answer.Cosignature))
 	return err
 }
 
@@ -117,7 +118,7 @@ func TestOvertakenByAnotherRun(t *testing.T) {
 	if err := ask(t, server, log); err != nil {
 		t.Fatal(err)
 	}
-	if _, err := client.Cosign(t.Context(), policyOf(t, server).Witnesses()[0], log.Journal(), slow); !errors.Is(err, witness.ErrSuperseded) {
+	if err := client.CosignAll(t.Context(), policyOf(t, server).Witnesses(), log.Journal(), slow)[0].Err; !errors.Is(err, witness.ErrSuperseded) {
 		t.Errorf("got %v, want ErrSuperseded", err)
 	}
 }
@@ -200,7 +201,7 @@ func TestHostileServers(t *testing.T) {
 	cosign := func(ctx context.Context, c witness.Client, server *httptest.Server) error {
 		defer server.Close()
 		w.URL = server.URL + "/?token=hunter2"
-		_, err := c.Cosign(ctx, w, log.Journal(), log.Signed(log.Size()))
+		err := c.CosignAll(ctx, []checkpoint.Witness{w}, log.Journal(), log.Signed(log.Size()))[0].Err
 		if text := fmt.Sprint(err); strings.ContainsAny(text, "\x1b\n") || strings.Contains(text, "hunter2") || len(text) > 2000 {
 			t.Errorf("unsafe error %q", text)
 		}

@@ -12,7 +12,7 @@ import (
 )
 
 // A prover holds the tree nodes for many inclusion proofs. They are read in
-// one pass, where checkpoint.ProveInclusion would make a pass for each.
+// one pass, where checkpoint.Prove would make a pass for each.
 type prover map[chain.NodeID]chain.Digest
 
 func newProver(journal fs.FS, places []place, size uint64) (prover, error) {
