@@ -2,6 +2,7 @@ package auditcmd
 
 import (
 	"fmt"
+	"io"
 	"slices"
 	"strings"
 
@@ -14,6 +15,7 @@ import (
 type acknowledgeOptions struct {
 	trust string
 	undo  bool
+	json  bool
 }
 
 func newAcknowledgeCommand() *cobra.Command {
@@ -33,6 +35,7 @@ Acknowledge it only when you know where it came from.`,
 	}
 	cmd.Flags().StringVar(&opts.trust, "trust", "", "the trust `FILE` to change (default the home's)")
 	cmd.Flags().BoolVar(&opts.undo, "undo", false, "take the names off the list")
+	cmd.Flags().BoolVar(&opts.json, "json", false, "print JSON Lines")
 	return cmd
 }
 
@@ -52,12 +55,12 @@ func runAcknowledge(cmd *cobra.Command, opts acknowledgeOptions, names []string)
 			return cli.WithHint(fmt.Errorf("%s is not acknowledged, so nothing was changed", name), `the trust file lists the names under "acknowledged"`)
 		case opts.undo:
 			trust.Acknowledged = slices.DeleteFunc(trust.Acknowledged, func(other string) bool { return other == name })
-			fmt.Fprintf(&done, "no longer acknowledged: %s\n", name)
-			continue
 		case !listed:
 			trust.Acknowledged = append(trust.Acknowledged, name)
 		}
-		fmt.Fprintf(&done, "acknowledged: %s\n", name)
+		if err := opts.report(&done, name); err != nil {
+			return err
+		}
 	}
 	if err := trust.Save(); err != nil {
 		return err
@@ -65,4 +68,19 @@ func runAcknowledge(cmd *cobra.Command, opts acknowledgeOptions, names []string)
 	fmt.Fprint(cmd.OutOrStdout(), &done)
 	fmt.Fprintln(cmd.ErrOrStderr(), "This changed one copy of the trust file. Whoever keeps another decides for themselves, with --trust.")
 	return nil
+}
+
+func (o acknowledgeOptions) report(w io.Writer, name string) (err error) {
+	switch {
+	case o.json:
+		err = cli.WriteJSON(w, struct {
+			Name         string `json:"name"`
+			Acknowledged bool   `json:"acknowledged"`
+		}{name, !o.undo})
+	case o.undo:
+		_, err = fmt.Fprintf(w, "no longer acknowledged: %s\n", name)
+	default:
+		_, err = fmt.Fprintf(w, "acknowledged: %s\n", name)
+	}
+	return err
 }

@@ -67,18 +67,14 @@ func runBundle(cmd *cobra.Command, prefix string, opts bundleOptions) error {
 	if err != nil {
 		return err
 	}
-	// Damage outranks this error, so it waits for the verdict.
-	signed, noCheckpoint := evidence.NewestCheckpoint(cmd.Context(), opts.request)
 	identities, err := secret.AuditIdentities(opts.request.Source.Home, opts.secret)
 	if err != nil {
 		return err
 	}
 	selection := bundle.Select(prefix, identities)
-	if err := opts.verifyJournal(cmd, selection); err != nil {
+	signed, err := opts.verifyJournal(cmd, selection)
+	if err != nil {
 		return err
-	}
-	if noCheckpoint != nil {
-		return noCheckpoint
 	}
 	session, err := selection.Session()
 	if err != nil {
@@ -104,9 +100,6 @@ func (o *bundleOptions) prepare(cmd *cobra.Command, prefix string) ([]age.Recipi
 		return nil, cli.Usagef("give the reader's age public key with --recipient")
 	case o.output == "" || o.output == "-":
 		return nil, cli.Usagef("name the file to write with -o")
-	}
-	if err := refuseEmpty(cmd, "journal", "trust", "policy"); err != nil {
-		return nil, err
 	}
 	if _, err := o.request.Stores.OpenSome(); err != nil {
 		return nil, err
@@ -153,8 +146,9 @@ func (o *bundleOptions) checkOutput(cmd *cobra.Command) error {
 	return nil
 }
 
-// verifyJournal shows the verdict only if it stands in the way.
-func (o *bundleOptions) verifyJournal(cmd *cobra.Command, selection *bundle.Selection) error {
+// verifyJournal returns the newest signed checkpoint. It shows the verdict only
+// if that stands in the way.
+func (o *bundleOptions) verifyJournal(cmd *cobra.Command, selection *bundle.Selection) ([]byte, error) {
 	req := o.request
 	req.Visit = selection.Visit
 	var finish func()
@@ -162,14 +156,14 @@ func (o *bundleOptions) verifyJournal(cmd *cobra.Command, selection *bundle.Sele
 	verdict, err := evidence.Check(cmd.Context(), req)
 	finish()
 	if err != nil {
-		return err
+		return nil, err
 	}
 	code := verdict.ExitCode()
 	switch code {
 	case cli.ExitOK, cli.ExitNoVerdict:
-		return verdict.Exit()
+		return verdict.Checkpoint, verdict.Exit()
 	case cli.ExitShort:
-		return cli.WithHint(cli.Exit(code, fmt.Errorf("no bundle was written: %s", strings.Join(verdict.Short, "; "))),
+		return nil, cli.WithHint(cli.Exit(code, fmt.Errorf("no bundle was written: %s", strings.Join(verdict.Short, "; "))),
 			"'sp audit export --policy FILE' asks the witnesses")
 	}
 	if o.json {
@@ -177,7 +171,7 @@ func (o *bundleOptions) verifyJournal(cmd *cobra.Command, selection *bundle.Sele
 	} else {
 		err = verdict.WriteText(cmd.OutOrStdout())
 	}
-	return cli.WithHint(cli.Exit(code, errors.Join(errors.New("no bundle was written, because the journal does not verify"), err)),
+	return nil, cli.WithHint(cli.Exit(code, errors.Join(errors.New("no bundle was written, because the journal does not verify"), err)),
 		"'sp audit restore' rebuilds it from a mirror; give that copy to --journal")
 }
 

@@ -16,6 +16,7 @@ import (
 	"github.com/spoor-audit/spoor/checkpoint"
 	"github.com/spoor-audit/spoor/export"
 	"github.com/spoor-audit/spoor/internal/cli"
+	"github.com/spoor-audit/spoor/internal/evidence"
 	"github.com/spoor-audit/spoor/internal/stores"
 	"github.com/spoor-audit/spoor/internal/table"
 	"github.com/spoor-audit/spoor/internal/trustfile"
@@ -211,13 +212,15 @@ func (r logRow) cells(manyStores bool) []table.Cell {
 
 func judgeLogs(rows []logRow, maxAge time.Duration, err error) error {
 	count := map[string]int{}
+	var findings []verify.Finding
 	for _, row := range rows {
 		count[row.State]++
+		findings = append(findings, row.Findings...)
 	}
 	switch {
 	case count[logBroken] > 0:
 		found := fmt.Errorf("%d of %d logs have a bad checkpoint", count[logBroken], len(rows))
-		return cli.Exit(cli.ExitFailure, errors.Join(cli.WithHint(found, "%s", adviceFor(verify.BadCheckpoint)), err))
+		return cli.Exit(cli.ExitFailure, errors.Join(cli.WithHint(found, "%s", evidence.Advice(findings[0])), err))
 	case count[logNoVerdict] > 0:
 		return errors.Join(err, fmt.Errorf("no verdict on %d of %d logs", count[logNoVerdict], len(rows)))
 	case err != nil || count[logStale] == 0:

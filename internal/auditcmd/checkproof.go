@@ -66,9 +66,6 @@ type cosignedRow struct {
 }
 
 func runCheckProof(cmd *cobra.Command, opts checkProofOptions, path string) error {
-	if err := refuseEmpty(cmd, "trust", "policy"); err != nil {
-		return err
-	}
 	record, err := checkProof(cmd, opts, path)
 	code := cli.ExitOK
 	switch {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -70,9 +71,6 @@ checkpoint; --full starts at record 1.`,
 }
 
 func runExport(cmd *cobra.Command, opts exportOptions, args []string) error {
-	if opts.stores.Governance && opts.stores.Retain == 0 {
-		return cli.Usagef("--retain-governance needs --retain")
-	}
 	targets, err := opts.stores.OpenSome()
 	if err != nil {
 		return err
@@ -83,8 +81,8 @@ func runExport(cmd *cobra.Command, opts exportOptions, args []string) error {
 		return err
 	}
 	code := outcome.exitCode(err)
-	if outcome.Report != nil && opts.json {
-		err = cmp.Or(err, cli.WriteJSON(cmd.OutOrStdout(), outcome.asJSON()))
+	if opts.json {
+		err = cmp.Or(err, cli.WriteJSON(cmd.OutOrStdout(), outcome.asJSON(err)))
 	} else if outcome.Report != nil {
 		outcome.writeText(cmd.OutOrStdout())
 	}
@@ -108,6 +106,11 @@ func (e *exportOutcome) run(cmd *cobra.Command, opts exportOptions, args []strin
 	if err != nil {
 		return err
 	}
+	noJournal := cli.WithHint(fmt.Errorf("there is no journal in %s", journal), "give the path of a home or a journal folder, or make a home with 'sp init'")
+	// The home's checkpoints would make a mistyped PATH look like a rollback.
+	if opts.trust == "" && journal != h.Journal() && holdsNoJournal(journal) {
+		return noJournal
+	}
 	e.options.Journal = os.DirFS(journal)
 	if e.options.Trust, err = trustfile.Read(cmp.Or(opts.trust, h.Trust())); err != nil {
 		return err
@@ -124,12 +127,18 @@ func (e *exportOutcome) run(cmd *cobra.Command, opts exportOptions, args []strin
 	e.options.Progress, finish = cli.Progress(cmd.ErrOrStderr(), "verifying")
 	defer finish()
 	if e.Report, err = export.Run(cmd.Context(), e.options); errors.Is(err, verify.ErrNoJournal) {
-		return cli.WithHint(fmt.Errorf("there is no journal in %s", journal), "give the path of a home or a journal folder, or make a home with 'sp init'")
+		return noJournal
 	}
 	return cmp.Or(err, keyErr)
 }
 
-// exportSource returns the journal folder that the arguments name, which need
+func holdsNoJournal(dir string) bool {
+	listing, err := chain.List(os.DirFS(dir))
+	_, headErr := os.Lstat(filepath.Join(dir, chain.HeadPath))
+	return err == nil && len(listing.Segments) == 0 && errors.Is(headErr, fs.ErrNotExist)
+}
+
+// exportSource returns the absolute journal folder that the arguments name, which need
 // not exist, and the home whose trust file and key go with it.
 func exportSource(cmd *cobra.Command, args []string) (h home.Home, journal string, err error) {
 	if len(args) == 0 {
@@ -144,13 +153,11 @@ func exportSource(cmd *cobra.Command, args []string) (h home.Home, journal strin
 	} else if source.Bundle {
 		return "", "", cli.Usagef("%s is a file; export takes a home or a journal folder", args[0])
 	}
-	if h, err = home.Find(filepath.Join(source.Path, "..")); err == nil && filepath.Base(source.Path) == chain.JournalPath {
-		if _, err := os.Stat(h.Trust()); err == nil {
-			return h, source.Path, nil
-		}
+	journal, err = filepath.Abs(source.Path)
+	if h = source.OwnHome(); h == "" && err == nil {
+		h, err = cli.Home(cmd)
 	}
-	h, err = cli.Home(cmd)
-	return h, source.Path, err
+	return h, journal, err
 }
 
 func (e *exportOutcome) exitCode(err error) int {
@@ -183,21 +190,9 @@ func (e *exportOutcome) problem() error {
 	if !e.Journal.Valid() {
 		first := e.Journal.Findings[0]
 		err := fmt.Errorf("nothing was shipped: %s at sequence %d", first.Cause, first.Sequence)
-		errs = slices.Insert(errs, 0, cli.WithHint(err, "%s", adviceFor(first.Cause)))
+		errs = slices.Insert(errs, 0, cli.WithHint(err, "%s", evidence.Advice(first)))
 	}
 	return errors.Join(append(errs, cli.WithHint(e.Shortfall, "the next export asks the witnesses again"))...)
-}
-
-func adviceFor(cause verify.Cause) string {
-	switch cause {
-	case verify.RolledBack, verify.Forked:
-		return "if you restored a backup, run 'sp recover --reason TEXT' and export works again; if not, keep a copy of the home, and get the erased records with 'sp audit restore'"
-	case verify.BadCheckpoint:
-		return "find out who wrote that object; to go on, run 'sp audit acknowledge' with its name"
-	case verify.Foreign:
-		return "check that the trust file is this journal's; if it is, the log was replaced"
-	}
-	return "keep a copy of the home, and run 'sp audit verify'; 'sp recover --reason TEXT' starts a new log"
 }
 
 func (e *exportOutcome) asMetrics(started time.Time, code int) metrics.Run {

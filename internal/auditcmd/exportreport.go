@@ -105,6 +105,7 @@ type exportJSON struct {
 	Witnesses []witnessJSON    `json:"witnesses"`
 	Shortfall string           `json:"shortfall,omitempty"`
 	Notes     []string         `json:"notes"`
+	Error     string           `json:"error,omitempty"`
 }
 
 type shipmentJSON struct {
@@ -123,12 +124,16 @@ type witnessJSON struct {
 	Error    string `json:"error,omitempty"`
 }
 
-func (e *exportOutcome) asJSON() exportJSON {
+// asJSON takes the error that kept the run from checking or from signing, if any.
+func (e *exportOutcome) asJSON(err error) exportJSON {
+	if e.Report == nil {
+		return exportJSON{Findings: []verify.Finding{}, Stores: []shipmentJSON{}, Witnesses: []witnessJSON{}, Notes: []string{}, Error: explainOrEmpty(err)}
+	}
 	result := e.Journal
 	out := exportJSON{
 		Valid: result.Valid(), Origin: e.options.Trust.Origin, Verified: verify.Range{From: result.First, Through: result.Last},
 		Full: e.options.Full, Findings: listOrEmpty(result.Findings), Witnesses: []witnessJSON{},
-		Shortfall: explainOrEmpty(e.Shortfall), Notes: listOrEmpty(result.Notes),
+		Shortfall: explainOrEmpty(e.Shortfall), Notes: listOrEmpty(result.Notes), Error: explainOrEmpty(err),
 	}
 	if out.Valid {
 		out.Size, out.Root = e.Checkpoint.Size, e.Checkpoint.Root.String()

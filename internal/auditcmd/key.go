@@ -31,8 +31,8 @@ func newKeyCommand() *cobra.Command {
 
 // trustPathOf returns the value of a --trust flag, or else the home's trust file.
 func trustPathOf(cmd *cobra.Command, flag string) (string, error) {
-	if err := refuseEmpty(cmd, "trust"); err != nil || flag != "" {
-		return flag, err
+	if flag != "" {
+		return flag, nil
 	}
 	h, err := cli.Home(cmd)
 	return h.Trust(), err
@@ -77,10 +77,14 @@ func runKeyShow(cmd *cobra.Command, opts keyShowOptions) error {
 	if !trust.HasKey(key) {
 		fmt.Fprintln(cmd.ErrOrStderr(), "warning: the trust file does not list this key; 'sp audit key add' does that")
 	}
-	if opts.json {
+	return printKey(cmd, key, opts.json)
+}
+
+func printKey(cmd *cobra.Command, key string, asJSON bool) error {
+	if asJSON {
 		return cli.WriteJSON(cmd.OutOrStdout(), describeKey(key))
 	}
-	_, err = fmt.Fprintln(cmd.OutOrStdout(), safetext.Line(key))
+	_, err := fmt.Fprintln(cmd.OutOrStdout(), safetext.Line(key))
 	return err
 }
 

@@ -16,6 +16,7 @@ const handOutKey = `Copies of the trust file and witnesses do not know this key 
 type keyAddOptions struct {
 	key   signingkey.Flags
 	trust string
+	json  bool
 }
 
 func newKeyAddCommand() *cobra.Command {
@@ -35,6 +36,7 @@ Only the public half is stored. To sign with it, give it to export as --key.`,
 	}
 	opts.key.RegisterPassword(cmd.Flags())
 	cmd.Flags().StringVar(&opts.trust, "trust", "", "the trust `FILE` to change (default the home's)")
+	cmd.Flags().BoolVar(&opts.json, "json", false, "print one JSON object")
 	return cmd
 }
 
@@ -63,18 +65,19 @@ func runKeyAdd(cmd *cobra.Command, opts keyAddOptions) error {
 	if err != nil {
 		return fmt.Errorf("the key was not added: %w", err)
 	}
-	fmt.Fprintln(cmd.OutOrStdout(), key)
+	err = printKey(cmd, key, opts.json)
 	switch {
 	case !added:
 		fmt.Fprintln(cmd.ErrOrStderr(), "The trust file lists this key already.")
 	case opts.trust == "":
 		fmt.Fprintln(cmd.ErrOrStderr(), handOutKey)
 	}
-	return nil
+	return err
 }
 
 type keyRotateOptions struct {
 	prepare bool
+	json    bool
 }
 
 func newKeyRotateCommand() *cobra.Command {
@@ -93,6 +96,7 @@ them first, run this with --prepare, and later again without.`,
 		RunE:    func(cmd *cobra.Command, _ []string) error { return runKeyRotate(cmd, opts) },
 	}
 	cmd.Flags().BoolVar(&opts.prepare, "prepare", false, "make and list the next key, but go on signing with the old one")
+	cmd.Flags().BoolVar(&opts.json, "json", false, "print one JSON object")
 	return cmd
 }
 
@@ -113,7 +117,7 @@ func runKeyRotate(cmd *cobra.Command, opts keyRotateOptions) error {
 	if err != nil {
 		return err
 	}
-	fmt.Fprintln(cmd.OutOrStdout(), key)
+	err = printKey(cmd, key, opts.json)
 	switch {
 	case opts.prepare:
 		fmt.Fprintf(cmd.ErrOrStderr(), "%s\nThen run 'sp audit key rotate' to start signing with it.\n", handOutKey)
@@ -122,5 +126,5 @@ func runKeyRotate(cmd *cobra.Command, opts keyRotateOptions) error {
 	default:
 		fmt.Fprintf(cmd.ErrOrStderr(), "This key now signs checkpoints.\n%s\n", handOutKey)
 	}
-	return nil
+	return err
 }

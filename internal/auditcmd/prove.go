@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"slices"
@@ -25,6 +26,7 @@ import (
 type proveOptions struct {
 	stores                         stores.Options
 	journal, trust, policy, output string
+	json                           bool
 }
 
 func newProveCommand() *cobra.Command {
@@ -45,6 +47,7 @@ verifies it with only the trust file.`,
 	flags.StringVar(&opts.trust, "trust", "", "the trust `FILE` (default the home's)")
 	flags.StringVar(&opts.policy, "policy", "", "exit 4, with no proof, unless the checkpoint has the quorum of this tlog-policy `FILE`")
 	flags.StringVarP(&opts.output, "output", "o", "", "write to `FILE` (default standard output)")
+	flags.BoolVar(&opts.json, "json", false, "print one JSON object, which holds the proof")
 	return cmd
 }
 
@@ -54,7 +57,7 @@ func runProve(cmd *cobra.Command, opts proveOptions, argument string) error {
 	if err != nil || sequence == 0 {
 		return cli.Usagef("SEQUENCE must be a number from 1, not %q", argument)
 	}
-	if err := refuseEmpty(cmd, "journal", "trust", "policy", "output"); err != nil {
+	if err := checkProofOutput(opts.output); err != nil {
 		return err
 	}
 	var path []string
@@ -77,21 +80,37 @@ func runProve(cmd *cobra.Command, opts proveOptions, argument string) error {
 	if stored.Shortfall != nil {
 		return cli.Exit(cli.ExitShort, cli.WithHint(stored.Shortfall, "'sp audit export --policy FILE' asks the witnesses again"))
 	}
-	if opts.output != "" {
-		return atomicfile.Write(opts.output, proof.Encode(), 0o644)
-	}
-	_, err = cmd.OutOrStdout().Write(proof.Encode())
-	return err
+	return opts.write(cmd.OutOrStdout(), sequence, proof.Encode())
 }
 
-// refuseEmpty keeps an unset variable in a script from quietly dropping a check.
-func refuseEmpty(cmd *cobra.Command, flags ...string) error {
-	for _, name := range flags {
-		if flag := cmd.Flag(name); flag.Changed && flag.Value.String() == "" {
-			return cli.Usagef("--%s is empty", name)
+// checkProofOutput keeps a slip after -o from destroying a key or the journal.
+func checkProofOutput(path string) error {
+	info, err := os.Stat(path)
+	if err != nil || info.Mode().IsRegular() && info.Size() == 0 {
+		return nil
+	}
+	if info.Mode().IsRegular() {
+		if _, err := readProof(path); err == nil || errors.Is(err, checkpoint.ErrMalformed) {
+			return nil
 		}
 	}
-	return nil
+	return cli.Usagef("%s exists and is not a proof; choose another name", path)
+}
+
+func (o proveOptions) write(w io.Writer, sequence uint64, proof []byte) (err error) {
+	if o.output != "" {
+		err = atomicfile.Write(o.output, proof, 0o644)
+	} else if !o.json {
+		_, err = w.Write(proof)
+	}
+	if err != nil || !o.json {
+		return err
+	}
+	return cli.WriteJSON(w, struct {
+		Sequence uint64 `json:"sequence"`
+		File     string `json:"file,omitempty"`
+		Proof    string `json:"proof"`
+	}{sequence, o.output, string(proof)})
 }
 
 func readTrustAndPolicy(trustPath, policyPath string) (trust *checkpoint.Trust, policy *checkpoint.Policy, err error) {

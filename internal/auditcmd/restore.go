@@ -14,6 +14,7 @@ import (
 	"github.com/spoor-audit/spoor/export"
 	"github.com/spoor-audit/spoor/internal/atomicfile"
 	"github.com/spoor-audit/spoor/internal/cli"
+	"github.com/spoor-audit/spoor/internal/evidence"
 	"github.com/spoor-audit/spoor/internal/home"
 	"github.com/spoor-audit/spoor/internal/stores"
 	"github.com/spoor-audit/spoor/internal/trustfile"
@@ -77,6 +78,11 @@ func runRestore(cmd *cobra.Command, opts restoreOptions) error {
 	if err == nil && done.Checkpoint.Size > 0 {
 		err = writeTrustCopy(to.Trust(), trust)
 	}
+	if err != nil && opts.json {
+		failed := restorationAsJSON(trust, to, &export.Restoration{})
+		failed.Error = cli.Explain(err)
+		err = errors.Join(err, cli.WriteJSON(cmd.OutOrStdout(), failed))
+	}
 	if err != nil {
 		return err
 	}
@@ -85,8 +91,8 @@ func runRestore(cmd *cobra.Command, opts restoreOptions) error {
 	} else {
 		writeRestoration(cmd.OutOrStdout(), trust, to, done)
 	}
-	if evidence := restorationEvidence(done); evidence != nil {
-		return cli.Exit(cli.ExitFailure, errors.Join(evidence, err))
+	if found := restorationEvidence(done); found != nil {
+		return cli.Exit(cli.ExitFailure, errors.Join(found, err))
 	}
 	return err
 }
@@ -123,7 +129,7 @@ func restorationEvidence(done *export.Restoration) error {
 	case len(done.Branches) > 0:
 		return cli.WithHint(errors.New("nothing was restored: the mirror is damaged"), "choose another checkpoint with --checkpoint; on the machine, 'sp audit export --mirror --full' repairs the mirror")
 	case len(done.Findings) > 0:
-		return cli.WithHint(errors.New("the store holds a bad checkpoint of this log"), "%s", adviceFor(verify.BadCheckpoint))
+		return cli.WithHint(errors.New("the store holds a bad checkpoint of this log"), "%s", evidence.Advice(done.Findings[0]))
 	}
 	return nil
 }
@@ -156,6 +162,7 @@ type restorationJSON struct {
 	Branches   []branchJSON     `json:"branches"`
 	Findings   []verify.Finding `json:"findings"`
 	Notes      []string         `json:"notes"`
+	Error      string           `json:"error,omitempty"`
 }
 
 type branchJSON struct {

@@ -29,7 +29,11 @@ func New(name string) *cobra.Command {
 		Example: "  sp audit verify\n  sp-audit verify ./journal --trust trust.json --store s3://audit/spoor",
 	}
 	cli.MarkAudit(cmd)
-	cmd.AddCommand(slices.Concat(verdictCommands(), storeCommands(), jobCommands(), viewCommands(), bundleCommands())...)
+	strict := slices.Concat(verdictCommands(), storeCommands(), jobCommands(), bundleCommands())
+	for _, sub := range strict {
+		sub.PersistentPreRunE = refuseEmptyFlags
+	}
+	cmd.AddCommand(slices.Concat(strict, viewCommands())...) // to a view, an empty filter is no filter
 	appendExitCodes(cmd)
 	return cmd
 }

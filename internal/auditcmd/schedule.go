@@ -73,7 +73,7 @@ func runSchedule(cmd *cobra.Command, opts scheduleOptions, args []string) error 
 		}
 	}
 	if opts.remove {
-		return removeJob(cmd, scheduler, opts.name)
+		return removeJob(cmd, scheduler, opts.name, opts.export.json)
 	}
 	if opts.every == 0 {
 		return cli.Usagef("--every is required, such as --every 5m")
@@ -98,10 +98,17 @@ func runSchedule(cmd *cobra.Command, opts scheduleOptions, args []string) error 
 		_, err := fmt.Fprint(cmd.OutOrStdout(), text)
 		return err
 	}
-	return installJob(cmd, scheduler, job)
+	return installJob(cmd, scheduler, job, opts.export.json)
 }
 
-func installJob(cmd *cobra.Command, scheduler schedule.Scheduler, job schedule.Job) error {
+type jobRow struct {
+	Name      string `json:"name"`
+	Scheduler string `json:"scheduler"`
+	Installed bool   `json:"installed"`
+	Every     string `json:"every,omitempty"`
+}
+
+func installJob(cmd *cobra.Command, scheduler schedule.Scheduler, job schedule.Job, asJSON bool) error {
 	fmt.Fprintln(cmd.ErrOrStderr(), "Trying the job once, in the bare environment that it will get:")
 	if err := job.Try(cmd.Context(), cmd.ErrOrStderr()); err != nil {
 		code, hint := cli.ExitNoVerdict, "mend what it reports, and run this again"
@@ -118,12 +125,15 @@ func installJob(cmd *cobra.Command, scheduler schedule.Scheduler, job schedule.J
 		return cli.WithHint(err, "choose another with --scheduler, or install what --print shows by hand")
 	}
 	every := cli.Days(job.Every)
+	if asJSON {
+		return cli.WriteJSON(cmd.OutOrStdout(), jobRow{job.Name, scheduler.String(), true, every.String()})
+	}
 	_, err = fmt.Fprintf(cmd.OutOrStdout(), "installed: %s (%s), every %s, with a full run once a day\n%s\n", job.Name, scheduler, &every, safetext.Lines(advice))
 	return err
 }
 
 // removeJob looks in every scheduler unless it is given one.
-func removeJob(cmd *cobra.Command, only schedule.Scheduler, name string) error {
+func removeJob(cmd *cobra.Command, only schedule.Scheduler, name string, asJSON bool) error {
 	var failures error
 	found := false
 	for _, scheduler := range schedule.All() {
@@ -131,7 +141,9 @@ func removeJob(cmd *cobra.Command, only schedule.Scheduler, name string) error {
 			continue
 		}
 		removed, err := scheduler.Remove(cmd.Context(), name)
-		if removed {
+		if removed && asJSON {
+			err = errors.Join(err, cli.WriteJSON(cmd.OutOrStdout(), jobRow{Name: name, Scheduler: scheduler.String()}))
+		} else if removed {
 			fmt.Fprintf(cmd.OutOrStdout(), "removed: %s (%s)\n", name, scheduler)
 		}
 		found, failures = found || removed, errors.Join(failures, err)

@@ -105,9 +105,6 @@ func passedOnFlags(opts scheduleOptions) (words []string, err error) {
 // lastingValue makes a flag's value mean the same in any folder. A flag whose
 // help calls its value FILE or DIR takes a path.
 func lastingValue(flag *pflag.Flag, value string) (string, error) {
-	if value == "" {
-		return "", cli.Usagef("--%s is empty", flag.Name)
-	}
 	switch placeholder, _ := pflag.UnquoteUsage(flag); {
 	case flag.Name == "store":
 		location, err := stores.Parse(value)

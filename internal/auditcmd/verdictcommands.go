@@ -13,14 +13,17 @@ func verdictCommands() []*cobra.Command {
 
 // locatePath resolves the optional PATH argument, which defaults to the home.
 func locatePath(cmd *cobra.Command, args []string) (evidence.Source, error) {
-	if len(args) > 0 && args[0] == "" {
-		return evidence.Source{}, cli.Usagef("PATH is empty")
-	} else if len(args) > 0 {
-		return evidence.Locate(args[0])
-	}
 	h, err := cli.Home(cmd)
-	if err != nil {
+	path := string(h)
+	if len(args) > 0 {
+		path = args[0] // which needs no home
+	} else if err != nil {
 		return evidence.Source{}, err
 	}
-	return evidence.Locate(string(h))
+	if path == "" {
+		return evidence.Source{}, cli.Usagef("PATH is empty")
+	}
+	source, err := evidence.Locate(path)
+	source.UserHome = h
+	return source, err
 }

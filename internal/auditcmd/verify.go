@@ -37,26 +37,16 @@ The journal alone cannot show that it was replaced or put back to an older copy.
 	flags.StringVar(&opts.request.Trust, "trust", "", "the trust `FILE`, from a copy kept off this machine")
 	opts.request.Stores.AddFlags(flags)
 	flags.StringVar(&opts.request.Policy, "policy", "", "demand the witness quorum of this tlog-policy `FILE`")
-	flags.DurationVar(&opts.request.MaxLag, "max-lag", 0, "exit 4 if a record older than this is in no checkpoint")
+	flags.Var((*cli.Days)(&opts.request.MaxLag), "max-lag", "exit 4 if a record older than this, such as 1h or 2d, is in no checkpoint")
 	flags.BoolVar(&opts.json, "json", false, "print the verdict as one JSON object")
 	metrics.Flag(flags, &opts.metricsFile)
 	return cmd
 }
 
 func runVerify(cmd *cobra.Command, args []string, opts verifyOptions) error {
-	// An unset variable in a script must not quietly drop a check.
-	for _, name := range []string{"trust", "policy"} {
-		if flag := cmd.Flag(name); flag.Changed && flag.Value.String() == "" {
-			return cli.Usagef("--%s is empty", name)
-		}
-	}
-	if cmd.Flags().Changed("max-lag") && opts.request.MaxLag <= 0 {
-		return cli.Usagef("--max-lag must be more than 0")
-	}
-
 	started := time.Now()
 	verdict, err := checkWithProgress(cmd, args, opts.request)
-	if cli.IsUsage(err) {
+	if cli.HasCode(err, cli.ExitUsage) {
 		return err
 	}
 	var writeErr error

@@ -51,26 +51,6 @@ func Verify(ctx context.Context, path string, trust *checkpoint.Trust, visit fun
 	return report, err
 }
 
-// ReadKey returns [Report.Key] ahead of [Verify], since a visitor that decrypts
-// needs it first. It is nil if the bundle is too damaged to say, which Verify
-// reports. A decoder trusts the key only if the key record commits to it.
-func ReadKey(ctx context.Context, path string) ([]byte, error) {
-	file, size, err := openFile(path)
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close()
-	c, err := openContainer(ctx, file, size)
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", path, err)
-	}
-	defer c.close()
-	if p, err := c.preface(); err == nil {
-		return p.key, nil
-	}
-	return nil, c.source.err
-}
-
 // A checker judges one bundle.
 type checker struct {
 	Report

@@ -65,8 +65,8 @@ func hintOf(err error) string {
 	return ""
 }
 
-// IsUsage reports whether err is about the command line.
-func IsUsage(err error) bool {
+// HasCode reports whether err came from [Exit] with this code.
+func HasCode(err error, code int) bool {
 	exit, ok := errors.AsType[*exitError](err)
-	return ok && exit.code == ExitUsage
+	return ok && exit.code == code
 }

@@ -10,10 +10,10 @@ import (
 const (
 	adviceDamage = "Keep a copy of the journal as it is. 'sp audit timeline' shows what can still be read, and " +
 		"'sp audit restore' fetches the original from a mirror. To go on, 'sp recover --reason TEXT' starts a successor."
-	adviceRollback = "'sp audit restore' fetches the erased records from a mirror. If you restored a backup yourself, " +
+	adviceRollback = "Keep a copy of the home. 'sp audit restore' fetches the erased records from a mirror. If you restored a backup yourself, " +
 		"run 'sp recover --reason TEXT', after which export works again."
-	adviceForeign    = "Check that the path and the trust file are the ones you mean. After 'sp recover', the successor has a trust file of its own."
-	adviceCheckpoint = "Find out who can write to the store. Once the object is explained, 'sp audit acknowledge NAME' makes verify skip it."
+	adviceForeign    = "Check that the path and the trust file are the ones you mean; if they are, the log was replaced. After 'sp recover', the successor has a trust file of its own."
+	adviceCheckpoint = "Find out who can write to the store. Once the object is explained, 'sp audit acknowledge NAME' makes verify and export skip it."
 	adviceBundle     = "Do not rely on this bundle. Ask its sender to run 'sp audit bundle' again."
 )
 
@@ -27,7 +27,11 @@ func (v *Verdict) writeAdvice(p *page) {
 			causes = append(causes, f.Cause)
 			fmt.Fprintf(p, "%q means: %s\n", f.Cause, f.Cause.Meaning())
 		}
-		if step := v.advice(f); !slices.Contains(steps, step) {
+		step := Advice(f)
+		if v.Source.Bundle {
+			step = adviceBundle
+		}
+		if !slices.Contains(steps, step) {
 			steps = append(steps, step)
 		}
 	}
@@ -36,10 +40,9 @@ func (v *Verdict) writeAdvice(p *page) {
 	}
 }
 
-func (v *Verdict) advice(f verify.Finding) string {
+// Advice says what to do about a finding in a journal or a store.
+func Advice(f verify.Finding) string {
 	switch {
-	case v.Source.Bundle:
-		return adviceBundle
 	case f.Cause == verify.RolledBack || f.Cause == verify.Forked:
 		return adviceRollback
 	case f.Cause == verify.BadCheckpoint:

@@ -14,13 +14,16 @@ func (v *Verdict) checkBundle(ctx context.Context, req Request, trust *checkpoin
 	if len(req.Stores.URLs) > 0 || req.MaxLag > 0 {
 		return cli.Usagef("a bundle carries its own checkpoint, so --store and --max-lag do not apply")
 	}
+	if trust == nil {
+		trust = req.Source.userTrust(bundle.ReadOrigin(ctx, req.Source.Path))
+	}
 	report, err := bundle.Verify(ctx, req.Source.Path, trust, req.Visit)
 	if errors.Is(err, bundle.ErrNotBundle) {
 		return cli.WithHint(fmt.Errorf("%s: %w", req.Source.Path, bundle.ErrNotBundle), "name a home, a journal folder, or a file from 'sp audit bundle'")
 	} else if err != nil {
 		return err
 	}
-	v.Result = report.Result
+	v.Result, v.Session, v.EndProven = report.Result, report.Session, report.Closed
 	if policy != nil && v.Valid() {
 		v.weighWitnesses(policy.Check(report.Checkpoint))
 	}

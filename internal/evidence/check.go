@@ -72,8 +72,8 @@ func (v *Verdict) checkJournal(ctx context.Context, req Request, trust *checkpoi
 	}
 	opts := verify.Options{From: req.From, Visit: req.Visit, Progress: req.Progress}
 	var notes []string
-	if path := req.Source.nearbyTrust(); trust == nil && path != "" && (req.Source.Home != "" || len(opened) > 0) {
-		if trust, err = trustfile.Read(path); err != nil {
+	if trust == nil && (req.Source.Home != "" || len(opened) > 0) {
+		if trust, err = req.Source.localTrust(); err != nil {
 			notes = append(notes, "ignored the trust file beside the journal: "+err.Error())
 		}
 	}
@@ -84,7 +84,8 @@ func (v *Verdict) checkJournal(ctx context.Context, req Request, trust *checkpoi
 	// The stores come first: a checkpoint exported after the head was read
 	// would look like a rollback.
 	stored := v.readStores(ctx, opened, trust, policy)
-	opts.Checkpoints = stored.Checkpoints
+	opts.Checkpoints, v.Checkpoint = stored.Checkpoints, stored.Signed
+	v.selfExcused = stored.Skipped > 0 && !v.IdentityChecked
 	v.Result, err = verify.Journal(ctx, req.Source.Journal, opts)
 	if v.Result == nil && (len(stored.Findings) == 0 || ctx.Err() != nil) {
 		return req.Source.Explain(err)
@@ -101,9 +102,18 @@ func (v *Verdict) checkJournal(ctx context.Context, req Request, trust *checkpoi
 		v.weighWitnesses(stored.Cosignatures, stored.Shortfall)
 	}
 	if lag := v.Lag(); req.MaxLag > 0 && lag > req.MaxLag && v.RollbackChecked {
-		v.Short = append(v.Short, fmt.Sprintf("a record that is %s old is in no checkpoint, and --max-lag is %s", lag.Round(time.Second), req.MaxLag))
+		v.Short = append(v.Short, fmt.Sprintf("a record that is %s old is in no checkpoint, and --max-lag is %s", lag.Round(time.Second), (*cli.Days)(&req.MaxLag)))
 	}
 	return nil
+}
+
+// localTrust stands in for --trust. It returns nil if no trust file is at hand.
+func (s Source) localTrust() (*checkpoint.Trust, error) {
+	if h := s.OwnHome(); hasTrustFile(h) {
+		return trustfile.Read(h.Trust())
+	}
+	origin, _, _ := chain.ReadOrigin(s.Journal) // no trust file has the empty origin
+	return s.userTrust(origin.Name), nil
 }
 
 func (v *Verdict) readStores(ctx context.Context, opened []export.Store, trust *checkpoint.Trust, policy *checkpoint.Policy) *export.Stored {

@@ -24,6 +24,8 @@ type verdictJSON struct {
 	Adopted       []verify.Range `json:"adopted,omitempty"`
 	SealedThrough uint64         `json:"sealed_through"`
 	Covered       uint64         `json:"checkpointed_through"`
+	Session       string         `json:"session_id,omitempty"`
+	EndProven     *bool          `json:"end_proven,omitempty"`
 	Witnesses     []string       `json:"witnesses,omitempty"`
 	Short         []string       `json:"short,omitempty"`
 	Error         string         `json:"error,omitempty"`
@@ -42,10 +44,13 @@ func (v *Verdict) WriteJSON(w io.Writer) error {
 		Valid:   v.Valid() && v.NoVerdict == nil,
 		Records: v.Records, First: v.First, Last: v.Last, FirstBroken: v.FirstBroken(),
 		Findings: orEmpty(v.Findings), Omitted: v.Omitted, Notes: orEmpty(v.Notes),
-		Checked: checkedJSON{v.sealsChecked(), v.IdentityChecked, v.RollbackChecked},
+		Checked: checkedJSON{v.sealsChecked(), v.IdentityChecked, v.RollbackChecked && !v.selfExcused},
 		Origin:  v.Origin, Predecessor: v.Predecessor,
 		Proven: orEmpty(v.Proven), Adopted: v.Adopted, SealedThrough: v.SealedThrough, Covered: v.Covered,
 		Witnesses: v.Witnesses, Short: v.Short,
+	}
+	if v.Source.Bundle {
+		out.Session, out.EndProven = v.Session, &v.EndProven
 	}
 	if v.NoVerdict != nil {
 		out.Error = v.NoVerdict.Error()

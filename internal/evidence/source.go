@@ -11,8 +11,10 @@ import (
 	"slices"
 
 	"github.com/spoor-audit/spoor/chain"
+	"github.com/spoor-audit/spoor/checkpoint"
 	"github.com/spoor-audit/spoor/internal/cli"
 	"github.com/spoor-audit/spoor/internal/home"
+	"github.com/spoor-audit/spoor/internal/trustfile"
 )
 
 // A Source is what a PATH argument names.
@@ -21,6 +23,8 @@ type Source struct {
 	Journal fs.FS     // nil for a bundle
 	Home    home.Home // empty unless PATH is a home
 	Bundle  bool
+	// UserHome is the home that --home or the environment names, if that is known.
+	UserHome home.Home
 }
 
 // Locate tells a home from a bare journal folder and from a bundle. A path that
@@ -61,15 +65,30 @@ func anyExists(paths ...string) bool {
 	})
 }
 
-// nearbyTrust returns the trust file that lies beside the journal, if any.
-func (s Source) nearbyTrust() string {
-	h := s.Home
-	if abs, err := filepath.Abs(s.Path); h == "" && err == nil && filepath.Base(abs) == chain.JournalPath {
-		h = home.Home(filepath.Dir(abs))
+// OwnHome returns the home that the journal lies in, or "" if there is none.
+func (s Source) OwnHome() home.Home {
+	if abs, err := filepath.Abs(s.Path); s.Home == "" && err == nil && filepath.Base(abs) == chain.JournalPath {
+		if h := home.Home(filepath.Dir(abs)); hasTrustFile(h) {
+			return h
+		}
 	}
-	// Anything but a plain file could block the reader.
-	if info, err := os.Stat(h.Trust()); h == "" || err != nil || !info.Mode().IsRegular() {
-		return ""
+	return s.Home
+}
+
+// hasTrustFile wants a plain file, since anything else could block the reader.
+func hasTrustFile(h home.Home) bool {
+	info, err := os.Stat(h.Trust())
+	return h != "" && err == nil && info.Mode().IsRegular()
+}
+
+// userTrust returns the trust file of the user's home, if it is for this log.
+// That serves a bundle, or a copy of the journal, on the machine that it is from.
+func (s Source) userTrust(origin string) *checkpoint.Trust {
+	if !hasTrustFile(s.UserHome) {
+		return nil
 	}
-	return h.Trust()
+	if trust, err := trustfile.Read(s.UserHome.Trust()); err == nil && trust.Origin == origin {
+		return trust
+	}
+	return nil
 }

@@ -138,12 +138,19 @@ func (v *Verdict) writeChecks(p *page) {
 		p.line("rollback", "not checked (give --store; an older copy of this journal would pass too)")
 	case !v.RollbackChecked || v.Covered == 0:
 		p.line("rollback", "no verdict (no checkpoint could be relied on)")
+	case v.selfExcused:
+		p.line("rollback", "not ruled out (the home's own trust file skips a stored checkpoint; give --trust a copy kept off this machine)")
 	case beyond == 1:
 		p.line("rollback", "ruled out through sequence %d; 1 record lies beyond", v.Covered)
 	default:
 		p.line("rollback", "ruled out through sequence %d; %d records lie beyond", v.Covered, beyond)
 	}
 
+	if v.EndProven {
+		p.line("session", "%s, whole to its end", v.Session)
+	} else if v.Session != "" {
+		p.line("session", "%s, not proven whole", v.Session)
+	}
 	if v.PolicyChecked && len(v.Witnesses) > 0 {
 		p.line("witnesses", "cosigned by %s", strings.Join(v.Witnesses, ", "))
 	} else if v.PolicyChecked {

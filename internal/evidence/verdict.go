@@ -17,6 +17,15 @@ type Verdict struct {
 	PolicyChecked   bool
 	Stores          []StoreStatus
 	Witnesses       []string // those that cosigned the newest checkpoint
+	// Checkpoint is the stores' newest by a trusted key, with its cosignatures.
+	Checkpoint []byte
+	// Session is a bundle's session, which is hostile text. EndProven says that
+	// the bundle shows where it ends.
+	Session   string
+	EndProven bool
+	// selfExcused is true if checkpoints were skipped on the word of a trust file
+	// that whoever rolled the journal back could have edited.
+	selfExcused bool
 
 	// NoVerdict says why a check that was asked for could not be made.
 	NoVerdict error

@@ -17,8 +17,9 @@ import (
 	"github.com/spoor-audit/spoor/export/s3"
 )
 
-// A scheme has two letters or more, which tells it from a Windows drive.
-var schemePattern = regexp.MustCompile(`^([A-Za-z][A-Za-z0-9+.-]+):/`)
+// A scheme has two letters or more, which tells it from a Windows drive. A
+// mistyped S3 URL must not become a folder on this very machine.
+var urlPattern = regexp.MustCompile(`(?i)^([a-z][a-z0-9+.-]+:/|s3:|s3//|file:)`)
 
 // A Location is a parsed store URL.
 type Location struct {
@@ -34,8 +35,7 @@ func (l Location) IsS3() bool { return l.Folder == "" }
 // a secret there.
 func Parse(raw string) (Location, error) {
 	raw = strings.TrimSpace(raw)
-	match := schemePattern.FindStringSubmatch(raw)
-	if match == nil {
+	if !urlPattern.MatchString(raw) {
 		return parseFolder(raw)
 	}
 	u, err := url.Parse(raw)
@@ -44,11 +44,11 @@ func Parse(raw string) (Location, error) {
 		return Location{}, errors.New("the store's URL is malformed; write %, # and ? in a name as %25, %23 and %3F")
 	case u.User != nil:
 		return Location{}, errors.New("a store's URL must hold no credentials; use the AWS variables or --aws-profile")
-	case u.Scheme == "s3":
+	case u.Scheme == "s3" || u.Scheme == "":
 		return parseS3(u)
 	case u.Scheme != "file":
 		return Location{}, fmt.Errorf("%s:// is no kind of store; give a folder, file:///PATH or s3://BUCKET/PREFIX?endpoint=URL", u.Scheme)
-	case u.Host != "" && u.Host != "localhost" || u.RawQuery != "":
+	case u.Host != "" && u.Host != "localhost" || u.RawQuery != "" || u.Opaque != "":
 		return Location{}, errors.New("a file URL has three slashes and no parameters: file:///PATH")
 	}
 	if drive := strings.TrimPrefix(u.Path, "/"); filepath.VolumeName(drive) != "" {

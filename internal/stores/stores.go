@@ -38,7 +38,8 @@ func (o *Options) AddFlags(flags *pflag.FlagSet) {
 	flags.StringArrayVar(&o.URLs, "store", nil, "a store's `URL`: a folder, or s3://BUCKET/PREFIX?endpoint=URL&region=R (default $"+Variable+")")
 	flags.StringVar(&o.Profile, "aws-profile", "", "the AWS profile `NAME` for S3 stores")
 	flags.StringVar(&o.CAFile, "ca-file", "", "PEM `FILE` with the private CA of S3 stores")
-	flags.DurationVar(&o.Timeout, "store-timeout", s3.DefaultTimeout, "how long each try of an S3 request may take")
+	o.Timeout = s3.DefaultTimeout
+	flags.Var((*cli.Days)(&o.Timeout), "store-timeout", "how long each try of an S3 request may take")
 }
 
 // Named returns the URLs given with --store, or else the one in $SPOOR_STORE.
@@ -53,8 +54,8 @@ func (o *Options) Named() []string {
 // error. A store that cannot be set up, say for want of credentials, fails when
 // it is used, so that it does not stop the others.
 func (o *Options) Open() ([]export.Store, error) {
-	if o.Timeout < 0 {
-		return nil, cli.Usagef("--store-timeout must not be negative")
+	if o.Governance && o.Retain == 0 {
+		return nil, cli.Usagef("--retain-governance needs --retain")
 	}
 	var opened []export.Store
 	var seen []Location

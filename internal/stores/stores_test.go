@@ -40,6 +40,9 @@ func TestParse(t *testing.T) {
 func TestParseRefuses(t *testing.T) {
 	for raw, want := range map[string]string{
 		"":                                  "empty",
+		"s3:audit/x":                        "s3://BUCKET",
+		"s3//audit/x":                       "s3://BUCKET",
+		"file:store":                        "three slashes",
 		"s3:/audit":                         "s3://BUCKET",
 		"s3://minio:9000/audit":             "?endpoint=",
 		"gs://audit":                        "no kind of store",

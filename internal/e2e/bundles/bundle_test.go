@@ -112,6 +112,10 @@ func TestThirdPartyChecksAndReadsOneSession(t *testing.T) {
 		t.Errorf("a closed session's end is unproven:\n%s", out.Stdout)
 	}
 	d.expect(0, "anyone could have made", "verify", "s.bundle")
+	d.expect(0, `"end_proven":true`, "verify", "s.bundle", "--json")
+	if out := d.expect(0, session+", whole to its end", "verify", "s.bundle", "--home", "elsewhere"); strings.Contains(out.Stdout, "anyone could") {
+		t.Errorf("the home's trust file was not used:\n%s", out.Stdout)
+	}
 
 	timeline := d.expect(0, session, "timeline", "--journal", "s.bundle", "--identity", "recipient.txt", "--trust", "trust.json").Stdout
 	for _, other := range sessions {
@@ -208,6 +212,7 @@ func TestLiveSessionHasAnUnprovenEnd(t *testing.T) {
 		t.Errorf("no warning of the record that was left out: %q", out.Stderr)
 	}
 	d.expect(0, "the end is unproven", "verify", "s.bundle", "--trust", "log/trust.json")
+	d.expect(0, `"session_id":"ses_live","end_proven":false`, "verify", "s.bundle", "--json")
 	d.expect(0, "the end is unproven", "timeline", "--journal", "s.bundle", "--identity", "recipient.txt")
 }
 

@@ -147,6 +147,8 @@ func TestInstallIntoCron(t *testing.T) {
 	m.runLine(0, line)
 	m.run(0, "schedule", "--remove", "--name", "job").says("removed: job (cron)")
 	m.run(3, "schedule", "--remove", "--name", "job").says("no job named job")
+	m.run(0, append(install, "1d", "--json")...).says(`{"name":"job","scheduler":"cron","installed":true,"every":"1d"}`)
+	m.run(0, "schedule", "--remove", "--name", "job", "--json").says(`{"name":"job","scheduler":"cron","installed":false}`)
 
 	m.fake("crontab", `if [ "$1" = - ]; then /bin/cat >"$HOME/crontab"; else echo "Permission denied" >&2; exit 1; fi`)
 	m.run(3, append(install, "5m")...).says("Permission denied")
@@ -221,7 +223,7 @@ func TestScheduleUsage(t *testing.T) {
 		"--store s --every 7m --print cron":              "divide an hour",
 		"--store s --every 2d --print systemd":           "from 10s to 24h",
 		"--store s --every 5m --print at":                "choose systemd, launchd or cron",
-		"--store s --every 5m --print=":                  "choose systemd, launchd or cron",
+		"--store s --every 5m --print=":                  "--print is empty",
 		"--store s --every 5m --print cron --policy=":    "--policy is empty",
 		"--store s\nx --every 5m --print cron":           "control character",
 		"--store s --every 5m --print cron --name ../up": "the name",
