@@ -30,12 +30,10 @@ func (w *Writer) Seal() error { return w.exclusively(w.sealIfNeeded) }
 // Close closes the open keys, seals, marks the head closed and frees the lock.
 func (w *Writer) Close() error {
 	err := w.exclusively(func() error {
-		// Sealing before the keys close puts two seals past any head that was
-		// on disk earlier, so such a head cannot later pose as a crash.
-		if len(w.state.openKeys) > 0 {
-			if err := w.sealIfNeeded(); err != nil {
-				return err
-			}
+		// Two seals lie past any head that was on disk earlier, even if all was
+		// sealed already, so that such a head cannot later pose as a crash.
+		if err := w.seal(false); err != nil {
+			return err
 		}
 		if err := w.closeOpenKeys(); err != nil {
 			return err

@@ -63,6 +63,12 @@ func (s *state) replay(r Record) error {
 		seal, _ := ParseSeal(r)
 		valid = seal.Previous == s.Digest && r.SealedBy(s.sealKey)
 	}
+	// The record that a replay starts at has nothing to be compared with.
+	if valid && r.Kind() == KindSegment && s.Size > 0 {
+		start, _ := ParseSegmentStart(r)
+		valid = s.sealed() && start.Previous == s.Digest && start.SealKey == s.sealKey &&
+			start.PreviousPair == s.Pair && start.Tree == s.tree
+	}
 	if !valid {
 		return fmt.Errorf("%w: record %d is not valid", ErrDamaged, r.Sequence())
 	}

@@ -2,6 +2,7 @@ package chain
 
 import (
 	"crypto/sha256"
+	"errors"
 	"io/fs"
 )
 
@@ -32,7 +33,7 @@ type Extent struct {
 // a writer carries on from exactly the journals that verify.
 //
 // The listing must be younger than the head. Beside a live writer, a tail is
-// only unexplained if the head is still the same afterwards.
+// only unexplained if the head and the listing are still the same afterwards.
 func ReadTail(fsys fs.FS, head Head, listing Listing) (Tail, error) {
 	t := Tail{End: Position{head.Size, head.Digest, head.Pair}, Explained: true}
 	c, err := openCursor(fsys, head.Log, t.End)
@@ -49,6 +50,9 @@ func ReadTail(fsys fs.FS, head Head, listing Listing) (Tail, error) {
 		// A writer rotates only once the head ends in a seal.
 		if id.First == head.Size+1 && head.Span == emptySpan && t.End.Size == head.Size && len(t.Rest) == 0 {
 			rotating = true
+			if errors.Is(expectType(fsys, id.Path(), 0), ErrNotRegular) {
+				t.Explained = false
+			}
 		} else if id.First > head.Size {
 			t.Explained = false
 		}
@@ -99,7 +103,7 @@ func (t *Tail) follow(c *cursor, head Head) (err error) {
 		t.Rest = append(t.Rest, rest)
 		if sealed || rest.Length > maxRestBytes {
 			t.Explained = false
-		} else if err := t.checkUnsealed(c.scanners[j], head); err != nil {
+		} else if err := t.checkUnsealed(NewScanner(f, rest.Offset, f.Size, 0), head); err != nil {
 			return err
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io/fs"
 	"maps"
+	"slices"
 	"sync"
 	"testing"
 	"testing/synctest"
@@ -169,5 +170,17 @@ func TestOpenRefusesAndChangesNothing(t *testing.T) {
 		if !maps.EqualFunc(before, disk.Files(), bytes.Equal) {
 			t.Errorf("%s: the disk was changed", name)
 		}
+	}
+}
+
+// It takes no key to write a segment record past the head.
+func TestOpenRefusesAForgedSegmentRecord(t *testing.T) {
+	states := forge.History(sample().New, 11)
+	log := states[slices.IndexFunc(states, func(l *forge.Log) bool { return l.At(l.Size()).Segment.First > 1 })].Clone()
+	start := log.At(log.Head().Size + 1)
+	log.Flip(start.File(), start.Offset+chain.HeaderBytes+88, 1)
+	log.Rehash(start.Sequence(), log.Size())
+	if _, err := chain.Open(log.Disk(), chain.Options{}); !errors.Is(err, chain.ErrDamaged) {
+		t.Errorf("got %v", err)
 	}
 }

@@ -144,10 +144,10 @@ func (j *judge) bridgeGap(e *Entry) {
 // salvage takes the seal key from a record that could not be checked. If the
 // key is right, later seals show at least that the rest hangs together.
 func (j *judge) salvage(r chain.Record) {
-	switch r.Kind() {
-	case chain.KindSeal:
+	switch {
+	case r.Kind() == chain.KindSeal:
 		j.keys = keyChain{key: keyAfter(r, j.keys.key), doubtful: true}
-	case chain.KindOrigin:
+	case r.Kind() == chain.KindOrigin && r.Sequence() == 1:
 		// With no identity to hold it against, record 1 is its own anchor.
 		j.keys = keyChain{key: keyAfter(r, j.keys.key), doubtful: true, anchored: j.opts.Identity == nil}
 	}

@@ -51,7 +51,6 @@ func (j *judge) checkEnd() {
 		}
 		j.report(f)
 		j.disprove(Range{f.Sequence, chain.MaxSequence})
-		j.result.SealedThrough = min(j.result.SealedThrough, p.head.Size)
 	case p.end == 0:
 		j.odd(Finding{Cause: Inserted, Sequence: p.head.Size + 1, File: chain.HeadPath, Detail: "there are files or bytes past the head that no writer leaves"})
 	case j.result.Last != p.end:

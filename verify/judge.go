@@ -174,7 +174,10 @@ func (j *judge) structure(e *Entry, p *place, pairFirst uint64, presumed chain.S
 	}
 	switch r.Kind() {
 	case chain.KindOrigin:
-		j.keys = keyChain{key: keyAfter(r, j.keys.key), anchored: true}
+		// The identity is that of the very record which anchors the keys.
+		origin, _ := chain.ParseOrigin(r)
+		j.result.setOrigin(origin, r.Digest())
+		j.keys = keyChain{key: origin.SealKey, anchored: true}
 	case chain.KindSegment:
 		j.checkSegmentStart(e)
 	case chain.KindSeal:
@@ -241,7 +244,7 @@ func (j *judge) finish(unread bool) *Result {
 	}
 	j.reportSuspects(false)
 	r, p := j.result, j.plan
-	r.Origin, r.Predecessor, r.FirstDigest, r.Head = p.origin.Name, p.origin.Predecessor, p.firstDigest, p.head
+	r.Head = p.head
 
 	size := r.Last
 	if p.hasHead() {
@@ -264,6 +267,8 @@ func (j *judge) finish(unread bool) *Result {
 	r.Proven = subtract(merged(append(j.vouched, j.ledger.vouched...), false), merged(j.unproven, true))
 	if len(r.Proven) == 0 || r.Proven[0].From != p.first {
 		r.SealedThrough = 0
+	} else {
+		r.SealedThrough = min(r.SealedThrough, r.Proven[0].Through)
 	}
 	j.noteTail()
 	return r

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"slices"
 
 	"github.com/spoor-audit/spoor/chain"
 )
@@ -26,9 +27,6 @@ type plan struct {
 	pairs []pairPlan
 	bytes int64
 
-	origin      chain.Origin
-	firstDigest chain.Digest
-
 	result *Result // findings and notes so far
 	unread error   // the first file that could not be read
 }
@@ -40,6 +38,12 @@ func (p *plan) hasHead() bool { return p.headProblem == "" }
 func survey(fsys fs.FS, from *Checkpoint) (*plan, error) {
 	p := &plan{first: 1, result: &Result{}}
 	head, headErr := chain.ReadHead(fsys)
+	listing, listErr := chain.List(fsys)
+	if errors.Is(headErr, fs.ErrNotExist) && len(listing.Segments) > 0 {
+		// A new journal appears all at once, perhaps just now.
+		head, headErr = chain.ReadHead(fsys)
+		listing, listErr = chain.List(fsys)
+	}
 	switch {
 	case chain.IsAbsent(headErr):
 		p.headProblem = "there is no head file"
@@ -50,9 +54,8 @@ func survey(fsys fs.FS, from *Checkpoint) (*plan, error) {
 	}
 	p.head = head
 
-	listing, err := chain.List(fsys)
-	if err != nil {
-		return nil, err
+	if listErr != nil {
+		return nil, listErr
 	}
 	if errors.Is(headErr, fs.ErrNotExist) && len(listing.Segments) == 0 {
 		return nil, ErrNoJournal
@@ -61,11 +64,17 @@ func survey(fsys fs.FS, from *Checkpoint) (*plan, error) {
 	if p.hasHead() {
 		p.findEnd(fsys, listing)
 	}
+	if pair := p.tail.End.Pair; pair.First > head.Pair.First {
+		// The listing may have caught the new pair half made.
+		listing.Segments = slices.DeleteFunc(listing.Segments, func(id chain.SegmentID) bool { return id.First == pair.First })
+		listing.Segments = append(listing.Segments, pair.ID(chain.Sessions), pair.ID(chain.Actions))
+	}
 
-	if origin, digest, err := chain.ReadOrigin(fsys); err == nil {
-		p.origin, p.firstDigest = origin, digest
-		if from != nil && p.hasHead() {
-			p.first = listing.PairOf(min(from.Size, head.Size))
+	if from != nil && p.hasHead() {
+		first := listing.PairOf(min(from.Size, head.Size))
+		if origin, digest, err := chain.ReadOrigin(fsys); err == nil && first > 1 {
+			p.first = first
+			p.result.setOrigin(origin, digest)
 		}
 	}
 	return p, p.placeSegments(fsys, listing.Segments)
@@ -88,12 +97,26 @@ func (p *plan) findEnd(fsys fs.FS, listing chain.Listing) {
 		p.end, p.tail = tail.End.Size, tail
 		return
 	}
-	if again, headErr := chain.ReadHead(fsys); headErr == nil && again != p.head {
+	if hasMoved(fsys, p.head, listing) {
 		p.end = p.head.Size
 		p.result.note("the journal is being written; records after %d were not read", p.end)
 	} else if err != nil {
 		p.end, p.unread = p.head.Size, err
 	}
+}
+
+// hasMoved reports whether a writer has been at work since head and listing were
+// read. One that recovers removes a half-made pair before it moves the head.
+func hasMoved(fsys fs.FS, head chain.Head, listing chain.Listing) bool {
+	if again, err := chain.List(fsys); err == nil && !slices.Equal(again.Segments, listing.Segments) {
+		return true
+	}
+	again, err := chain.ReadHead(fsys)
+	return err == nil && again != head
+}
+
+func (r *Result) setOrigin(origin chain.Origin, digest chain.Digest) {
+	r.Origin, r.Predecessor, r.FirstDigest = origin.Name, origin.Predecessor, digest
 }
 
 func (r *Result) note(format string, args ...any) {

@@ -95,8 +95,13 @@ func TestForgeryIsNeverProven(t *testing.T) {
 // was seen and is the original's.
 func checkProofs(t *testing.T, original, log *forge.Log) *verify.Result {
 	t.Helper()
+	return checkProofsWith(t, original.Identity(), original, log)
+}
+
+func checkProofsWith(t *testing.T, identity *verify.Identity, original, log *forge.Log) *verify.Result {
+	t.Helper()
 	seen := map[uint64][]byte{}
-	result := check(t, log, verify.Options{Identity: original.Identity(), Visit: func(e *verify.Entry) error {
+	result := check(t, log, verify.Options{Identity: identity, Visit: func(e *verify.Entry) error {
 		seen[e.Record.Sequence()] = slices.Clone(e.Record)
 		return nil
 	}})

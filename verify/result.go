@@ -57,7 +57,7 @@ type Result struct {
 	// Adopted lists the records that a writer took over after a crash. Nothing
 	// vouches that the crashed writer wrote them.
 	Adopted []Range
-	// SealedThrough is the last seal up to which every record is proven.
+	// SealedThrough is how far every record is both sealed and proven.
 	SealedThrough uint64
 
 	// Covered is the size of the largest checkpoint that the journal matches.

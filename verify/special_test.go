@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/spoor-audit/spoor/chain"
+	"github.com/spoor-audit/spoor/internal/forge"
 )
 
 func TestLinksAndPipesAreNotFollowed(t *testing.T) {
@@ -27,6 +28,17 @@ func TestLinksAndPipesAreNotFollowed(t *testing.T) {
 			if result, err := checkLean(t, os.DirFS(dir)); err != nil || result.Valid() {
 				t.Errorf("%s as %s: got %+v, %v", name, kind, result, err)
 			}
+		}
+	}
+}
+
+// A writer could not clear it away, and would grow past its name.
+func TestLinkAsTheNextPair(t *testing.T) {
+	for _, log := range []*forge.Log{sample().Early, sample().Final} {
+		dir := onDisk(t, log)
+		must(t, os.Symlink("/dev/zero", filepath.Join(dir, chain.SegmentID{First: log.Size() + 1}.Path())))
+		if result, err := checkLean(t, os.DirFS(dir)); err != nil || result.FirstBroken() != log.Size()+1 {
+			t.Errorf("got %+v, %v", result, err)
 		}
 	}
 }

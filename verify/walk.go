@@ -65,7 +65,7 @@ func (w *walker) walkPair(pair *pairPlan, owed, limit uint64, final bool) {
 	sessions, actions := w.segments[chain.Sessions], w.segments[chain.Actions]
 	for w.next <= limit && w.batch != nil && sessions.err == nil && actions.err == nil {
 		s := actions
-		if s.active.sequence != w.next {
+		if s.active.sequence != w.next || sessions.active.sequence == w.next && w.inRest(actions) {
 			s = sessions
 		}
 		if s.active.sequence != w.next {
@@ -84,6 +84,12 @@ func (w *walker) walkPair(pair *pairPlan, owed, limit uint64, final bool) {
 		w.finishPair(owed, final)
 	}
 	w.flush()
+}
+
+// inRest reports whether the segment's current record lies after the run.
+func (w *walker) inRest(s *segment) bool {
+	end := w.plan.tail.End.Pair
+	return end.First == w.pair.first && s.active.offset >= end.Lengths[s.journal]
 }
 
 func (w *walker) open(j chain.Journal) *segment {

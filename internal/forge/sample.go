@@ -16,6 +16,8 @@ import (
 // Origin names every sample, so that only their keys tell them apart.
 const Origin = "example.com/vectors"
 
+const segmentBytes = 1700
+
 // A Sample is a journal at several moments of its life. Two samples have
 // records of the same kinds and sizes in the same places.
 type Sample struct {
@@ -69,7 +71,7 @@ type run struct {
 func start(from *Log) *run {
 	r := &run{}
 	clock := time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)
-	opts := chain.Options{SegmentBytes: 1700, Now: func() time.Time {
+	opts := chain.Options{SegmentBytes: segmentBytes, Now: func() time.Time {
 		// The second run begins before the first one ended: a clock step.
 		clock = clock.Add(time.Second)
 		return clock
@@ -108,9 +110,11 @@ func (r *run) events(n int) {
 	check(r.writer.Sync())
 }
 
-func (r *run) snapshot() *Log {
+func (r *run) snapshot() *Log { return logOn(r.disk) }
+
+func logOn(disk *memdisk.Disk) *Log {
 	log := &Log{Files: map[string][]byte{}}
-	for name, data := range maps.All(r.disk.Files()) {
+	for name, data := range maps.All(disk.Files()) {
 		if inside, ok := strings.CutPrefix(name, chain.JournalPath+"/"); ok {
 			log.Files[inside] = data
 		} else if name == chain.SealKeyPath {
