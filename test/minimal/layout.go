@@ -34,11 +34,11 @@ var (
 func load(folder fs.FS) (*journal, error) {
 	j := &journal{pairs: map[uint64][2][]byte{}}
 	return j, fs.WalkDir(folder, ".", func(path string, entry fs.DirEntry, err error) error {
-		if err != nil || !entry.Type().IsRegular() {
+		if err != nil {
 			return err
 		}
 		if path == "head" {
-			j.head, err = fs.ReadFile(folder, path)
+			j.head, err = j.read(folder, path, entry)
 			return err
 		}
 		side := slices.Index([]string{"sessions/" + entry.Name(), "actions/" + entry.Name()}, path)
@@ -47,11 +47,19 @@ func load(folder fs.FS) (*journal, error) {
 		}
 		if first, _ := strconv.ParseUint(entry.Name()[:20], 10, 64); first >= 1 && first <= 1<<62 {
 			pair := j.pairs[first]
-			pair[side], err = fs.ReadFile(folder, path)
+			pair[side], err = j.read(folder, path, entry)
 			j.pairs[first] = pair
 		}
 		return err
 	})
+}
+
+func (j *journal) read(folder fs.FS, path string, entry fs.DirEntry) ([]byte, error) {
+	if !entry.Type().IsRegular() {
+		j.notPlain = true
+		return []byte{}, nil
+	}
+	return fs.ReadFile(folder, path)
 }
 
 func withChecksum(b []byte) []byte {
@@ -78,13 +86,17 @@ func (j *journal) newer() bool {
 		return false
 	}
 	last := j.pairs[slices.Max(slices.Collect(maps.Keys(j.pairs)))]
-	return higher("SPOORSEG", last[0]) || higher("SPOORSEG", last[1])
+	return higher("SPOORSEG", last[1]) || last[1] == nil && higher("SPOORSEG", last[0])
 }
 
 // headWellFormed applies rule 1.
 func (j *journal) headWellFormed() bool {
 	h := j.head
-	return len(h) == 185 && bytes.HasPrefix(h, preamble("SPOORHED", 1)) && checksumRight(h) && be.Uint64(h[20:]) > 0 && h[116] <= 1
+	if len(h) != 185 || !bytes.HasPrefix(h, preamble("SPOORHED", 1)) || !checksumRight(h) {
+		return false
+	}
+	size, first, sessions, actions := be.Uint64(h[20:]), be.Uint64(h[92:]), be.Uint64(h[100:]), be.Uint64(h[108:])
+	return 1 <= first && first <= size && size <= 1<<62 && min(sessions, actions) >= 33 && max(sessions, actions) <= 1<<30 && h[116] <= 1
 }
 
 type record []byte
@@ -97,6 +109,9 @@ func wholeRecord(data []byte) record {
 	}
 	r, length := record(data), be.Uint32(data)
 	if length < 73 || length > 2_097_225 || int(length) > len(data) || !checksumRight(data[:41]) || r.kind() < kindOrigin || r.kind() > kindActionEvent {
+		return nil
+	}
+	if r.sequence() < 1 || r.sequence() > 1<<62 {
 		return nil
 	}
 	return r[:length]

@@ -1,7 +1,8 @@
 // Package minimal is a second verifier, written from docs/format.md with the
 // standard library alone. It shows that the page is enough, and keeps the real
-// verifier honest. It holds a journal in memory, expects no live writer, and
-// does not look for the cause of damage. Rule numbers are those of the page.
+// verifier honest. It holds a journal in memory, expects no live writer, leaves
+// out the limits on folders and files, and does not look for the cause of damage.
+// Rule numbers are those of the page.
 package minimal
 
 import (
@@ -32,10 +33,10 @@ type Outside struct {
 // Verify judges a journal folder, and counts the records of a valid one.
 func Verify(folder fs.FS, outside Outside) (verdict Verdict, records uint64) {
 	j, err := load(folder)
-	if err != nil || j.head == nil && len(j.pairs) == 0 || j.newer() {
+	if err != nil || j.newer() || j.head == nil && len(j.pairs) == 0 && j.agrees(Outside{Roots: outside.Roots}) {
 		return None, 0
 	}
-	if !j.headWellFormed() || !j.covered() || !j.pastHead() || !j.agrees(outside) {
+	if j.notPlain || !j.headWellFormed() || !j.covered() || !j.pastHead() || !j.agrees(outside) {
 		return Broken, 0
 	}
 	return Valid, j.size()
@@ -43,8 +44,9 @@ func Verify(folder fs.FS, outside Outside) (verdict Verdict, records uint64) {
 
 // journal is the files, and how far they have been read.
 type journal struct {
-	head  []byte
-	pairs map[uint64][2][]byte // by first sequence: sessions, actions; nil if absent
+	head     []byte
+	pairs    map[uint64][2][]byte // by first sequence: sessions, actions; nil if absent
+	notPlain bool                 // one of them is a link or the like
 
 	pair     uint64    // the pair being read
 	unread   [2][]byte // what is left of its files
