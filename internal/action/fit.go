@@ -13,14 +13,39 @@ import (
 // for each level.
 const maxDepth = 16
 
+// maxNesting leaves room for the levels that the journal and MCP add, within
+// what JSON readers commonly accept.
+const maxNesting = 64
+
 // fit returns as much of a JSON value as takes at most limit bytes, and whether
 // anything was left out. Lists lose their ends, and objects their largest fields.
 func fit(value any, limit int) (fitted any, cut bool) {
-	if size(value) <= limit {
-		return value, false
+	if value, cut = prune(value, maxNesting); size(value) <= limit {
+		return value, cut
 	}
 	fitted, _ = shrink(value, limit, maxDepth)
 	return fitted, true
+}
+
+// prune puts an ellipsis for the lists and objects below depth, in place.
+func prune(value any, depth int) (pruned any, cut bool) {
+	below := func(inner any) any {
+		inner, cutInner := prune(inner, depth-1)
+		cut = cut || cutInner
+		return inner
+	}
+	list, isList := value.([]any)
+	object, isObject := value.(map[string]any)
+	if depth == 0 && (isList || isObject) {
+		return "…", true
+	}
+	for i, item := range list {
+		list[i] = below(item)
+	}
+	for key, field := range object {
+		object[key] = below(field)
+	}
+	return value, cut
 }
 
 func size(value any) int { return len(catalog.Encode(value)) }

@@ -22,8 +22,8 @@ const (
 type Outcome struct {
 	// Result is for the journal. The agent may see all of it but Body.
 	Result event.Result
-	// Body is for the agent. It differs from Result.Body only where the service
-	// repeated a sensitive argument.
+	// Body is for the agent. It differs from Result.Body only if the call has
+	// sensitive arguments.
 	Body json.RawMessage
 	// Reason is empty for a success. Otherwise it is Result.Error, or else
 	// [ReasonHTTPStatus] or [ReasonExitStatus].
@@ -54,19 +54,32 @@ func (s *Set) Run(ctx context.Context, plan *Plan) Outcome {
 		State: event.StateCompleted, Status: got.status, DurationMS: time.Since(started).Milliseconds(),
 		Truncated: got.truncated, SecretEchoed: got.echoed,
 	}}
-	var sensitive redact.Redactor
-	sensitive.AddWhole(plan.call.Sensitive...)
-	outcome.Result.Body = encode(redact.JSON(got.body, sensitive.Whole))
+	outcome.Result.Body = encode(forJournal(got, plan.call.Sensitive))
 	if err != nil {
 		failure := &endpoint.Failure{Category: endpoint.Connection, Detail: "the request was interrupted", Sent: true}
 		errors.As(err, &failure)
 		detail, echoed := s.secrets.Clean(failure.Detail)
 		outcome.Reason, outcome.Result.Error = string(failure.Category), string(failure.Category)
-		outcome.Result.Detail = redact.Shorten(sensitive.Whole(detail), maxDetail)
+		outcome.Result.Detail = redact.Shorten(detail, maxDetail)
 		outcome.Result.SecretEchoed = got.echoed || echoed
 		outcome.Result.State = stateAfter(failure, got.status != nil)
 	}
 	return outcome
+}
+
+// forJournal returns a body without the sensitive arguments that it repeats.
+func forJournal(got answer, sensitive []string) any {
+	const mostSought = 256
+	switch {
+	case len(sensitive) == 0 || got.body == nil:
+		return got.body
+	case got.truncated || len(sensitive) > mostSought:
+		// The cut may have left a part of one, which could not be found.
+		return catalog.ByLength(size(got.body))
+	}
+	var known redact.Redactor
+	known.AddWhole(sensitive...)
+	return redact.JSON(got.body, known.Whole)
 }
 
 func stateAfter(failure *endpoint.Failure, answered bool) event.State {

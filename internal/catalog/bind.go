@@ -43,7 +43,7 @@ func (c *Call) Exact() []byte {
 // Bind checks a tool's arguments and puts them in their places. Even with an
 // error there is a call, which shows as much as was understood.
 func (c *Catalog) Bind(tool string, raw []byte) (*Call, error) {
-	omitted := map[string]any{"(not kept)": byLength(len(raw))}
+	omitted := map[string]any{"(not kept)": ByLength(len(raw))}
 	call := &Call{ShownArgs: omitted}
 	bind, limit := c.bindExec, maxArgs
 	switch entry := c.entries[tool]; {
@@ -62,7 +62,12 @@ func (c *Catalog) Bind(tool string, raw []byte) (*Call, error) {
 	if err != nil {
 		return call, err
 	}
-	if err = bind(call, given); err != nil && len(raw) > defaultArgs {
+	// Numbers such as 1e99 have been spelled out.
+	size := max(len(raw), len(Encode(given)))
+	if size > limit {
+		return call, tooLarge(size, limit)
+	}
+	if err = bind(call, given); err != nil && size > defaultArgs {
 		call.ShownArgs = omitted // a refusal needs no approval, so it must not fill the journal
 	}
 	return call, err

@@ -24,6 +24,10 @@ func bindHTTP(call *Call, given map[string]any) error {
 	if call.URL, err = v.url(call.Entry, false); err != nil {
 		return err
 	}
+	// A list repeats its parameter's name, so small arguments can make a large URL.
+	if len(call.URL) > maxURL {
+		return fmt.Errorf("the URL would take %d bytes, and the limit is %d", len(call.URL), maxURL)
+	}
 	if call.ShownDestination, err = v.url(call.Entry, true); err != nil {
 		return err
 	}

@@ -54,7 +54,7 @@ func (c *Catalog) bindExec(call *Call, given map[string]any) error {
 	}
 	call.Entry, call.ShownDestination = entry, entry.Destination
 	if size := len(Encode(inner)); size > entry.maxArgs {
-		shown["args"] = byLength(size)
+		shown["args"] = ByLength(size)
 		return tooLarge(size, entry.maxArgs)
 	}
 	if invalid != nil {

@@ -25,6 +25,7 @@ const (
 	maxFile    = 1 << 20
 	maxNesting = 32
 	maxEntries = 2000
+	maxURL     = 128 << 10
 
 	defaultTimeout, maxTimeout   = 30 * time.Second, 10 * time.Minute
 	defaultArgs, maxArgs         = 32 << 10, 256 << 10

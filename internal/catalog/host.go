@@ -22,7 +22,7 @@ const (
 var (
 	userName   = regexp.MustCompile(`^[\w.$\\][\w.@$\\+-]*$`)
 	shellName  = regexp.MustCompile(`(^|/)(ba|da|z|k|a|c|tc|fi)?sh$`)
-	scriptFlag = regexp.MustCompile(`^-[a-z]*c$`)
+	scriptFlag = regexp.MustCompile(`^-[a-zA-Z]*c[a-zA-Z]*$`)
 )
 
 func (c *compiler) addSSH(hosts, commands table) {
@@ -135,7 +135,6 @@ func (t table) command() Entry {
 		return command
 	}
 	var words []string
-	inShell := false
 	for i, item := range t.list("argv") {
 		word := t.template(item.path, item.text, command.args, oneValue)
 		switch {
@@ -144,8 +143,7 @@ func (t table) command() Entry {
 		case i == 0 && (!word.isFixed() || item.text == "" || item.text[0] == '-'):
 			t.fail(item.path, "write one command for each program", "the program must be a fixed name")
 		case word.isFixed():
-			inShell = inShell || shellName.MatchString(item.text)
-		case inShell && scriptFlag.MatchString(words[len(words)-1]):
+		case scriptComesNext(words):
 			t.fail(item.path, `use "$1" in the script, and add "sh", "{name}" after it`, "a shell would run the argument as code")
 		case word[0].text == "-" || word[0].text == "--":
 			t.fail(item.path, "list the whole options in the argument's enum", "an argument cannot name an option")
@@ -158,6 +156,21 @@ func (t table) command() Entry {
 		t.checkUsed(command.args, "argv")
 	}
 	return command
+}
+
+// scriptComesNext reports whether words end with a shell and its options, -c among them.
+func scriptComesNext(words []string) bool {
+	for i := len(words) - 1; i > 0; i-- {
+		if scriptFlag.MatchString(words[i]) {
+			return slices.ContainsFunc(words[:i], shellName.MatchString)
+		}
+		// "-o pipefail" is an option of two words.
+		isOption := strings.HasPrefix(words[i], "-") || strings.HasPrefix(words[i-1], "-") && strings.HasSuffix(words[i-1], "o")
+		if !isOption {
+			break
+		}
+	}
+	return false
 }
 
 func diagnose() Entry {

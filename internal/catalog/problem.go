@@ -52,7 +52,7 @@ func nearest(word string, choices []string) string {
 	const longest = 80
 	best, least := "", min(2, len(word)/3)+1
 	for _, choice := range choices {
-		if len(word) > longest || len(choice) > longest {
+		if len(word) > longest || len(choice) > longest || max(len(word)-len(choice), len(choice)-len(word)) >= least {
 			continue
 		}
 		if d := distance(strings.ToLower(word), strings.ToLower(choice)); d < least {

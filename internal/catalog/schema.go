@@ -39,9 +39,10 @@ var keywords = []string{
 	"anyOf", "oneOf", "allOf", "not", "propertyNames", "prefixItems", "contains", "title", "examples", "deprecated",
 }
 
-// Formats are the values of "format" that are checked.
+// Formats are the values of "format" that are checked. "regex" is not among them,
+// since compiling a short expression can take hundreds of megabytes.
 var Formats = []string{
-	"date", "date-time", "time", "duration", "email", "hostname", "ipv4", "ipv6", "uri", "uri-reference", "uuid", "regex", "json-pointer", "semver",
+	"date", "date-time", "time", "duration", "email", "hostname", "ipv4", "ipv6", "uri", "uri-reference", "uuid", "json-pointer", "semver",
 }
 
 var (
@@ -75,13 +76,8 @@ func (t table) argument() *argument {
 	if len(t.problems) > before {
 		return arg
 	}
-	if !slices.ContainsFunc([]string{"type", "enum", "const", "anyOf", "oneOf", "allOf"}, t.has) {
-		// JSON Schema would apply these keywords to strings, and let all else pass.
-		if slices.ContainsFunc([]string{"pattern", "format", "minLength", "maxLength"}, t.has) {
-			arg.schema["type"] = "string"
-		} else {
-			t.warn(t.path, `add type = "string", or an enum`, "has no type, so a value of any type passes")
-		}
+	if !t.isTyped() && arg.schema["type"] == nil {
+		t.warn(t.path, `add type = "string", or an enum`, "has no type, so a value of any type passes")
 	}
 	compiler := jsonschema.NewCompiler()
 	compiler.DefaultDraft(jsonschema.Draft2020)
@@ -134,6 +130,10 @@ func (t table) schema(extra []string, closed bool) map[string]any {
 	if format := t.text("format"); format != "" && !slices.Contains(Formats, format) {
 		t.fail(t.path.with("format"), Suggest(format, Formats), "%q would not be checked", format)
 	}
+	// JSON Schema would apply these keywords to strings, and let all else pass.
+	if closed && !t.isTyped() && slices.ContainsFunc([]string{"pattern", "format", "minLength", "maxLength"}, t.has) {
+		schema["type"] = "string"
+	}
 	t.checkPattern(closed)
 	for _, key := range []string{"items", "additionalProperties", "not", "propertyNames", "contains"} {
 		if _, ok := t.values[key].(map[string]any); ok {
@@ -162,6 +162,10 @@ func (t table) schema(extra []string, closed bool) map[string]any {
 		schema["additionalProperties"] = false
 	}
 	return schema
+}
+
+func (t table) isTyped() bool {
+	return slices.ContainsFunc([]string{"type", "enum", "const", "anyOf", "oneOf", "allOf"}, t.has)
 }
 
 func (t table) checkPattern(restricts bool) {

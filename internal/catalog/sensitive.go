@@ -6,14 +6,15 @@ import (
 	"slices"
 )
 
-func byLength(size int) string { return fmt.Sprintf("[%d bytes]", size) }
+// ByLength stands for a value of which only the size is kept.
+func ByLength(size int) string { return fmt.Sprintf("[%d bytes]", size) }
 
 // hidden is what the journal has in place of a value.
 func hidden(value any) string {
 	if text, ok := value.(string); ok {
-		return byLength(len(text))
+		return ByLength(len(text))
 	}
-	return byLength(len(Encode(value)))
+	return ByLength(len(Encode(value)))
 }
 
 // shown returns the arguments as they are journalled. If any is sensitive, an

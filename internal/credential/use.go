@@ -2,7 +2,9 @@ package credential
 
 import (
 	"crypto/tls"
+	"encoding/base64"
 	"errors"
+	"net/url"
 	"slices"
 	"strings"
 
@@ -42,30 +44,59 @@ func (c Credential) Signer() (ssh.Signer, error) {
 	return signer, nil
 }
 
-// Teach tells a redactor all that must not be seen of c.
+// Teach tells a redactor all that must not be seen of c. That includes its form
+// on the wire, which a service may encode once more.
 func (c Credential) Teach(r *redact.Redactor) {
-	// A password as short as this is a filler, as in "APIKEY:X".
-	const filler = 1
-	// A key's last line can be too short to tell from other text.
-	const keyLine = 16
+	secret := string(c.Secret)
 	switch c.Kind {
 	case SSH, ClientCert:
-		// A key is never sent, and some of its parts are public.
-		for line := range strings.FieldsSeq(string(c.Secret)) {
-			if len(line) >= keyLine && !strings.Contains(line, "-----") {
-				r.AddWhole(line)
-			}
-		}
+		teachKey(r, secret)
 	case Basic:
-		user, password := c.UserAndPassword()
-		r.AddWhole(user + ":" + password)
-		if c.User == "" && (len(password) <= filler || len(user) >= 2*keyLine) {
-			r.Add(user)
-		}
-		if c.User != "" || len(password) > filler {
-			r.Add(password)
-		}
+		c.teachBasic(r)
 	default:
-		r.Add(string(c.Secret), string(c.SessionToken))
+		r.Add(secret, string(c.SessionToken))
 	}
+	if c.Kind == Query || c.Kind == OAuth2 {
+		r.AddWhole(url.QueryEscape(secret))
+	}
+	if c.Kind == OAuth2 {
+		r.AddWhole(basicToken(url.QueryEscape(c.User), url.QueryEscape(secret)))
+	}
+}
+
+// teachKey goes by whole lines: a key is never sent, and some of its parts are public.
+func teachKey(r *redact.Redactor, key string) {
+	// A last line can be too short to tell from other text.
+	const shortest = 16
+	// The first line of OpenSSH's form is the same for all keys of a type.
+	const openSSHHeader = "b3BlbnNzaC1rZXktdjE"
+	for line := range strings.FieldsSeq(key) {
+		if len(line) >= shortest && !strings.Contains(line, "-----") && !strings.HasPrefix(line, openSSHHeader) {
+			r.AddWhole(line)
+		}
+	}
+}
+
+func (c Credential) teachBasic(r *redact.Redactor) {
+	// A password as short as this is a filler, as in "APIKEY:X".
+	const filler = 1
+	user, password := c.UserAndPassword()
+	r.AddWhole(user+":"+password, basicToken(user, password))
+	if c.User == "" && (len(password) <= filler || mayBeKey(user)) {
+		r.Add(user)
+	}
+	if c.User != "" || len(password) > filler {
+		r.Add(password)
+	}
+}
+
+// mayBeKey tells the user name of "APIKEY:api_token" from that of an account.
+func mayBeKey(user string) bool {
+	const shortest, tooLongForAName = 16, 32
+	random := strings.ContainsAny(user, "0123456789") || strings.ToLower(user) != user
+	return !strings.Contains(user, "@") && (len(user) >= tooLongForAName || len(user) >= shortest && random)
+}
+
+func basicToken(user, password string) string {
+	return base64.StdEncoding.EncodeToString([]byte(user + ":" + password))
 }

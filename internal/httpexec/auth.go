@@ -71,6 +71,9 @@ func (c Client) sign(request *http.Request, body []byte, secret credential.Crede
 	}
 	signer := v4.NewSigner(func(o *v4.SignerOptions) { o.DisableURIPathEscaping = isS3 })
 	keys := aws.Credentials{AccessKeyID: secret.User, SecretAccessKey: string(secret.Secret), SessionToken: string(secret.SessionToken)}
+	// The signer sorts the query, which only the signature needs. The order of a
+	// list can matter, and the card has shown it.
+	defer func(shown string) { request.URL.RawQuery = shown }(request.URL.RawQuery)
 	if err := signer.SignHTTP(request.Context(), keys, request, payload, secret.Service, secret.Region, now); err != nil {
 		return &endpoint.Failure{Category: endpoint.Credential, Detail: "the request cannot be signed"}
 	}

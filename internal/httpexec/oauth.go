@@ -82,8 +82,6 @@ func (t *Tokens) fetch(ctx context.Context, secret credential.Credential) (*oaut
 	if issuer.Audience != "" {
 		config.EndpointParams = url.Values{"audience": {issuer.Audience}}
 	}
-	// Basic authentication carries it in this form, inside base64.
-	t.secrets.Add(url.QueryEscape(config.ClientSecret))
 	client := &http.Client{
 		Transport:     &transport{ca: issuer.CA, privateNetwork: issuer.PrivateNetwork},
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },

@@ -2,6 +2,7 @@ package redact
 
 import (
 	"iter"
+	"slices"
 	"strings"
 )
 
@@ -33,12 +34,22 @@ func findEnds(text string, secrets []ends) []span {
 		return nil
 	}
 	var spans []span
-	for mask := range masks(text) {
-		from := max(0, mask.start-maxShown)
-		near := text[:min(len(text), mask.end+maxShown)]
-		for _, e := range secrets {
-			all := grow(near, mask, e.marks, from)
-			if e.shownAround(text[all.start:mask.start], text[mask.end:all.end]) {
+	found := slices.Collect(masks(text))
+	for _, e := range secrets {
+		// Text can be all masks, so only those with an end nearby get a closer look.
+		head, last := -1, -1
+		for _, mask := range found {
+			from, to := max(0, mask.start-maxShown), min(len(text), mask.end+maxShown)
+			if head < from {
+				head = indexFrom(text, e.head, from)
+			}
+			if last < from {
+				last = indexFrom(text, e.last, from)
+			}
+			if head >= mask.start && last >= to {
+				continue
+			}
+			if all := grow(text[:to], mask, e.marks, from); e.shownAround(text[all.start:mask.start], text[mask.end:all.end]) {
 				spans = append(spans, all)
 			}
 		}
@@ -53,11 +64,29 @@ func findEnds(text string, secrets []ends) []span {
 	return spans
 }
 
+// indexFrom returns where part next occurs, or the length of text.
+func indexFrom(text, part string, from int) int {
+	if at := strings.Index(text[from:], part); at >= 0 {
+		return from + at
+	}
+	return len(text)
+}
+
+// startsWord reports whether a word of text starts with part.
+func startsWord(text, part string) bool {
+	for at := indexFrom(text, part, 0); at < len(text); at = indexFrom(text, part, at+1) {
+		if at == 0 || !isAlnum(text[at-1]) {
+			return true
+		}
+	}
+	return false
+}
+
 func (e ends) shownAround(before, after string) bool {
 	hasEnd := func(end string) bool {
 		return strings.HasSuffix(after, end) || strings.HasSuffix(strings.TrimRight(after, ".,:;!?)\"'"), end)
 	}
-	return strings.Contains(before, e.first) && hasEnd(e.last) ||
+	return startsWord(before, e.first) && hasEnd(e.last) ||
 		strings.HasPrefix(before, e.head) && (before == e.head || !isWordy(before)) ||
 		hasEnd(e.tail) && (len(after) <= loneEnd+1 || !isWordy(after))
 }

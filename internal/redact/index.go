@@ -40,9 +40,15 @@ func (x *index) add(needles []needle) {
 }
 
 func (x *index) find(text string, inPart bool) []span {
-	spans := x.scan(text, false, nil)
+	// The characters at the edges of base64 hold a few bits of the secret. Beyond
+	// them, an agent's words must stay in sight, even if it knows a secret.
+	reach := 1
 	if inPart {
-		spans = append(spans, x.scan(text, true, spans)...)
+		reach = len(text)
+	}
+	spans := x.scan(text, false, reach, nil)
+	if inPart {
+		spans = append(spans, x.scan(text, true, reach, spans)...)
 	}
 	for _, word := range x.tiny {
 		for at := 0; ; at++ {
@@ -60,7 +66,8 @@ func (x *index) find(text string, inPart bool) []span {
 }
 
 // scan finds whole secrets or parts, but no hit that lies within one of skip.
-func (x *index) scan(text string, parts bool, skip []span) []span {
+// A hit grows by at most reach bytes on each side.
+func (x *index) scan(text string, parts bool, reach int, skip []span) []span {
 	var spans []span
 	var last span // growing stops at the last hit, which keeps the work linear
 	for at := 0; at+keySize <= len(text); at++ {
@@ -78,7 +85,7 @@ func (x *index) scan(text string, parts bool, skip []span) []span {
 				continue
 			}
 			if n.grow != "" {
-				hit = grow(text, hit, n.grow, last.end)
+				hit = grow(text[:min(len(text), hit.end+reach)], hit, n.grow, max(last.end, hit.start-reach))
 			}
 			spans, last = append(spans, hit), hit
 		}

@@ -13,6 +13,7 @@ const (
 	middlePart  = 12 // the same in its middle
 	maxPart     = 16 // the same for text that reads like words
 	minEncoding = 6  // an encoding shorter than this would match by chance
+	minAnyCase  = 16 // a secret this long is itself in lower or upper case too
 )
 
 // A needle is one spelling of a secret, or of a part of one.
@@ -31,6 +32,9 @@ func spellings(text, secret string, part bool) []needle {
 		grow = wordMarks + punctuation(secret)
 	}
 	needles := []needle{{text, part, grow}, {strings.ReplaceAll(text, " ", "+"), part, grow}}
+	if !part && len(text) >= minAnyCase {
+		needles = append(needles, needle{text: strings.ToLower(text)}, needle{text: strings.ToUpper(text)})
+	}
 	encoded := []string{hex.EncodeToString([]byte(text))}
 	encoded = append(encoded, strings.ToUpper(encoded[0]))
 	// Inside longer base64 the text starts at one of three offsets, and the

@@ -128,6 +128,13 @@ func TestNoFalseAlarms(t *testing.T) {
 	}
 }
 
+func TestARangeOfCommitsIsNoMaskedSecret(t *testing.T) {
+	const text = "index 83db48f..bf269f4, in compare/0a83db48f1...77bf269f4"
+	if got, found := knowing("db7c01e55a9340c2b6de18a07c33e1f4").Clean(text); found {
+		t.Errorf("got %q", got)
+	}
+}
+
 // An agent that can have its words repeated tries each next character, and
 // looks for one that is treated differently.
 func TestAGuessCannotBeExtended(t *testing.T) {
@@ -226,6 +233,18 @@ func FuzzClean(f *testing.F) {
 func BenchmarkClean(b *testing.B) {
 	r := knowing(token, "wJalrXUtnFEMI/K7MDENG+bPxRfiCY==", "correct horse battery")
 	text := strings.Repeat(`{"id":1234,"title":"Fix the **parser**...","url":"https://example.com/a%20b","body":"one\ntwo"},`, 1000)
+	b.SetBytes(int64(len(text)))
+	for b.Loop() {
+		r.Clean(text)
+	}
+}
+
+func BenchmarkCleanMasks(b *testing.B) {
+	r := new(Redactor)
+	for i := range 20 {
+		r.Add(fmt.Sprint("v1.", token, i))
+	}
+	text := strings.Repeat("a..", 1<<16)
 	b.SetBytes(int64(len(text)))
 	for b.Loop() {
 		r.Clean(text)

@@ -7,7 +7,9 @@ import (
 	"math/rand/v2"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/spoor-audit/spoor/internal/e2e/harness"
@@ -119,6 +121,13 @@ func TestAgainstOpenSSH(t *testing.T) {
 			t.Errorf("got %+v", out)
 		}
 		w.Eventually("the request to kill it", func() bool { return strings.Contains(server.read("log"), "request signal") })
+		pid, err := strconv.Atoi(server.read("pid"))
+		check(t, err)
+		if server.user == "root" {
+			_ = syscall.Kill(pid, syscall.SIGKILL) // it is gone if this server did obey
+			t.Skip("OpenSSH may refuse to signal a command of root's")
+		}
+		w.Eventually("the command's end", func() bool { return syscall.Kill(pid, 0) != nil })
 	})
 
 	t.Run("a rotated key works once it is authorized", func(t *testing.T) {
