@@ -2,6 +2,7 @@ package action
 
 import (
 	"cmp"
+	"encoding/json"
 	"maps"
 	"slices"
 
@@ -27,8 +28,15 @@ func fit(value any, limit int) (fitted any, cut bool) {
 	return fitted, true
 }
 
-// prune puts an ellipsis for the lists and objects below depth, in place.
+// prune changes, in place, what would make a client reject the whole result.
+// Lists and objects below depth become an ellipsis, and numbers beyond the
+// range of a float become strings.
 func prune(value any, depth int) (pruned any, cut bool) {
+	if number, ok := value.(json.Number); ok {
+		if _, err := number.Float64(); err != nil {
+			return string(number), false
+		}
+	}
 	below := func(inner any) any {
 		inner, cutInner := prune(inner, depth-1)
 		cut = cut || cutInner

@@ -123,11 +123,11 @@ func TestAgainstOpenSSH(t *testing.T) {
 		w.Eventually("the request to kill it", func() bool { return strings.Contains(server.read("log"), "request signal") })
 		pid, err := strconv.Atoi(server.read("pid"))
 		check(t, err)
-		if server.user == "root" {
-			_ = syscall.Kill(pid, syscall.SIGKILL) // it is gone if this server did obey
-			t.Skip("OpenSSH may refuse to signal a command of root's")
-		}
-		w.Eventually("the command's end", func() bool { return syscall.Kill(pid, 0) != nil })
+		// OpenSSH 9.2 refuses to signal a command of root's.
+		w.Eventually("the command's end, or the server's refusal", func() bool {
+			refused := strings.Contains(server.read("log"), "session signalling requires privilege separation")
+			return syscall.Kill(pid, 0) != nil || refused && server.user == "root"
+		})
 	})
 
 	t.Run("a rotated key works once it is authorized", func(t *testing.T) {

@@ -98,7 +98,7 @@ argv = ["sh", "-c", "yes | head -c 3000000; echo late >&2; exit 7"]
 max_result_bytes = 100
 
 [commands.slow]
-argv = ["sh", "-c", "echo $$ > ~/pid; echo started; exec sleep 300"]
+argv = ["sh", "-c", "echo $$ > ~/pid; echo started; while test -e ~/pid; do sleep 1; done"]
 timeout = "4s"
 `
 	for _, keyType := range keyTypes {
