@@ -45,3 +45,15 @@ func TestSmallArgumentsCannotGrowWithoutBound(t *testing.T) {
 		t.Error("an agent can have a regular expression compiled")
 	}
 }
+
+func TestAllOfRefusesUnknownFieldsToo(t *testing.T) {
+	c := mustCompile(t, posting+`json.x = "{x}"
+args.x = { type = "object", allOf = [{ properties.a.type = "integer" }, { properties.b = { type = "object", properties.c.type = "integer" } }] }`)
+	for args, valid := range map[string]bool{
+		`{"x":{"a":1,"b":{"c":2}}}`: true, `{"x":{"a":1,"admin":true}}`: false, `{"x":{"b":{"admin":true}}}`: false,
+	} {
+		if _, err := c.Bind("a", []byte(args)); (err == nil) != valid {
+			t.Errorf("%s: got %v", args, err)
+		}
+	}
+}

@@ -115,7 +115,7 @@ func (t table) failSchema(err error) {
 
 // schema checks what JSON Schema lets pass, such as a misspelt keyword that
 // would restrict nothing. It returns a copy in which an object has only its
-// listed properties, except where that would change a "not" or an "allOf".
+// listed properties, except where that would change a "not".
 func (t table) schema(extra []string, closed bool) map[string]any {
 	t.only(slices.Concat(keywords, extra)...)
 	schema := maps.Clone(t.values)
@@ -141,15 +141,7 @@ func (t table) schema(extra []string, closed bool) map[string]any {
 		}
 	}
 	for _, key := range []string{"anyOf", "oneOf", "allOf", "prefixItems"} {
-		if list, ok := t.values[key].([]any); ok {
-			list = slices.Clone(list)
-			for i, inner := range list {
-				if values, ok := inner.(map[string]any); ok {
-					list[i] = table{t.compiler, t.path.with(key, strconv.Itoa(i)), values}.schema(nil, closed && key != "allOf")
-				}
-			}
-			schema[key] = list
-		}
+		t.copyBranches(schema, key, closed)
 	}
 	if properties := t.table("properties"); properties.values != nil {
 		checked := map[string]any{}
@@ -162,6 +154,29 @@ func (t table) schema(extra []string, closed bool) map[string]any {
 		schema["additionalProperties"] = false
 	}
 	return schema
+}
+
+// copyBranches checks the list of schemas under key, if there is one.
+func (t table) copyBranches(schema map[string]any, key string, closed bool) {
+	list, ok := t.values[key].([]any)
+	if !ok {
+		return
+	}
+	list = slices.Clone(list)
+	for i, inner := range list {
+		values, ok := inner.(map[string]any)
+		if !ok {
+			continue
+		}
+		branch := table{t.compiler, t.path.with(key, strconv.Itoa(i)), values}.schema(nil, closed)
+		// The branches of an allOf list an object's fields between them.
+		if key == "allOf" && branch["additionalProperties"] != nil && values["additionalProperties"] == nil {
+			delete(branch, "additionalProperties")
+			schema["unevaluatedProperties"] = false
+		}
+		list[i] = branch
+	}
+	schema[key] = list
 }
 
 func (t table) isTyped() bool {
