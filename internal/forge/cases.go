@@ -84,6 +84,10 @@ func (c *caseList) valid() {
 	c.add("torn-rotation", "The writer died while it made the next pair.", c.Early, func(l *Log) {
 		l.Files[segment(chain.Sessions, l.Size()+1)] = []byte("SPOORSEG")
 	})
+	c.add("rival-in-rest", "Past an open head lies a well-chained rival of the last record, which is in the other file.", c.Live, func(l *Log) {
+		sessions := l.Head().Pair.ID(chain.Sessions).Path()
+		l.Files[sessions] = slices.Concat(l.Files[sessions], renumbered(l.At(session).Record, l.Size(), l.At(l.Size()-1).Digest()))
+	})
 	c.add("adopted", "A writer recovered after a crash, and shut down.", c.Resumed, nil)
 	c.add("stray-files", "A file manager has been here.", c.Stopped, func(l *Log) {
 		l.Files["Thumbs.db"], l.Files["actions/._00000000000000000001.seg"] = []byte("x"), []byte("x")

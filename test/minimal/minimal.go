@@ -98,6 +98,11 @@ func (j *journal) enter() bool {
 // next takes the record that continues the chain, if a file has it (rule 2).
 func (j *journal) next() record {
 	for side, data := range j.unread {
+		// The records that the head covers lie within the head's lengths.
+		if j.size() < be.Uint64(j.head[20:]) && j.pair == be.Uint64(j.head[92:]) &&
+			be.Uint64(j.position()[8+8*side:]) >= be.Uint64(j.head[100+8*side:]) {
+			continue
+		}
 		r := wholeRecord(data)
 		if r != nil && r.side() == side && r.sequence() == j.size()+1 && r.follows(j.head[16:20], j.digest()) {
 			j.unread[side] = data[len(r):]

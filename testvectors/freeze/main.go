@@ -40,7 +40,7 @@ func describe(c forge.Case) testvectors.Vector {
 	if c.NoVerdict {
 		v.Verdict = "none"
 	} else if c.Cause == "" {
-		v.Verdict, v.Records = "valid", c.Log.Size()
+		v.Verdict, v.Records = "valid", c.Log.At(c.Log.Size()).Sequence()
 	}
 	if identity := c.Options.Identity; identity != nil {
 		v.Trust = &testvectors.Trust{Origin: identity.Origin, FirstDigest: identity.FirstDigest.String()}
