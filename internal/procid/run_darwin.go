@@ -80,10 +80,14 @@ func (r *run) hash(path string) (string, error) {
 	return sum, nil
 }
 
+// sysCsopsAuditToken is the same on both architectures, though package syscall
+// names it only for arm64.
+const sysCsopsAuditToken = 170
+
 // csops fails unless the process is still this run.
 func (r *run) csops(operation uintptr, size int) ([]byte, error) {
 	buffer, token := make([]byte, size), r.token()
-	_, _, errno := syscall.Syscall6(syscall.SYS_CSOPS_AUDITTOKEN, uintptr(r.pid), operation,
+	_, _, errno := syscall.Syscall6(sysCsopsAuditToken, uintptr(r.pid), operation,
 		uintptr(unsafe.Pointer(&buffer[0])), uintptr(size), uintptr(unsafe.Pointer(&token)), 0)
 	if errno != 0 {
 		return nil, errno
