@@ -6,6 +6,7 @@ import (
 	"crypto/subtle"
 	"errors"
 	"fmt"
+	"runtime"
 	"sync"
 	"time"
 
@@ -107,6 +108,7 @@ func (s *session) readRequests(tasks *sync.WaitGroup) {
 		case admitted:
 			tasks.Go(func() {
 				defer s.release(request.Sequence)
+				growStack()
 				answer()
 			})
 		case s.draining():
@@ -152,4 +154,13 @@ func (s *session) checkRequest(r *wire.Request, last uint64) (reason, detail str
 		return wire.ReasonSkippedSequence, fmt.Sprintf("a request for %q had sequence %d, when %d was due", capability, r.Sequence, last+1)
 	}
 	return "", ""
+}
+
+// growStack gives a new goroutine room for a call in one step. Left alone, its
+// stack is copied several times, each when it is deep and so slow to copy.
+//
+//go:noinline
+func growStack() {
+	var room [12 << 10]byte
+	runtime.KeepAlive(&room)
 }
