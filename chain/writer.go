@@ -198,7 +198,8 @@ func (w *Writer) add(h Header, payloadBytes int, fill Filler) (uint64, error) {
 		return 0, w.fail(errors.New("a payload is not of the announced size"))
 	}
 	digest := hashRecord(w.state.Digest, b[start:])
-	w.pending = append(b, digest[:]...)
+	b = append(b, digest[:]...)
+	w.pending = b
 	w.state.apply(w.pending[start:])
 	w.armTimers()
 	return h.Sequence, nil

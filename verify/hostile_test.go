@@ -10,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strings"
 	"testing"
 	"testing/fstest"
@@ -77,7 +78,7 @@ func TestHugeLengthsAndGarbage(t *testing.T) {
 	garbage := make([]byte, 4<<20)
 	_, _ = rand.NewChaCha8([32]byte{}).Read(garbage)
 	header := func(length ...byte) []byte {
-		h := append(length, p.Record[4:chain.HeaderBytes]...)
+		h := slices.Concat(length, p.Record[4:chain.HeaderBytes])
 		forge.FixChecksum(h)
 		return h
 	}

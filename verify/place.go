@@ -40,11 +40,12 @@ func (f *fileFacts) partOf(log uint32) bool {
 // readFacts returns nil if the file is absent.
 func readFacts(fsys fs.FS, name chain.SegmentID) *fileFacts {
 	file, err := chain.OpenFile(fsys, name.Path())
-	if errors.Is(err, chain.ErrNotRegular) {
+	switch {
+	case errors.Is(err, chain.ErrNotRegular):
 		return &fileFacts{name: name, headerErr: err}
-	} else if chain.IsAbsent(err) {
+	case chain.IsAbsent(err):
 		return nil
-	} else if err != nil {
+	case err != nil:
 		return &fileFacts{name: name, headerErr: err, unread: err}
 	}
 	defer file.Close()
