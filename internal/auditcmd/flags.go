@@ -2,6 +2,7 @@ package auditcmd
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -10,11 +11,16 @@ import (
 )
 
 // refuseEmptyFlags keeps an unset variable in a script from
-// quietly dropping a check, or from choosing another home or key.
+// quietly dropping a check or a filter, or from choosing another home or key.
 func refuseEmptyFlags(cmd *cobra.Command, _ []string) (err error) {
 	cmd.Flags().Visit(func(flag *pflag.Flag) {
-		list, isList := flag.Value.(pflag.SliceValue)
-		if isList && slices.Contains(list.GetSlice(), "") || flag.Value.Type() == "string" && flag.Value.String() == "" {
+		values := []string{flag.Value.String()}
+		if list, isList := flag.Value.(pflag.SliceValue); isList {
+			values = list.GetSlice()
+		} else if flag.Value.Type() != "string" {
+			return
+		}
+		if len(values) == 0 || slices.ContainsFunc(values, func(value string) bool { return strings.TrimSpace(value) == "" }) {
 			err = cli.Usagef("--%s is empty", flag.Name)
 		}
 	})

@@ -29,11 +29,11 @@ func New(name string) *cobra.Command {
 		Example: "  sp audit verify\n  sp-audit verify ./journal --trust trust.json --store s3://audit/spoor",
 	}
 	cli.MarkAudit(cmd)
-	strict := slices.Concat(verdictCommands(), storeCommands(), jobCommands(), bundleCommands())
-	for _, sub := range strict {
-		sub.PersistentPreRunE = refuseEmptyFlags
-	}
-	cmd.AddCommand(slices.Concat(strict, viewCommands())...) // to a view, an empty filter is no filter
+	cmd.PersistentPreRunE = refuseEmptyFlags
+	cmd.AddCommand(slices.Concat(verdictCommands(), storeCommands(), jobCommands(), viewCommands(), bundleCommands())...)
+	cli.Group(cmd, "Check, with no secret", "verify", "inspect", "checkpoints", "restore", "prove", "check-proof")
+	cli.Group(cmd, "Read, with the audit identity", "sessions", "actions", "timeline", "show", "bundle")
+	cli.Group(cmd, "Ship checkpoints", "export", "schedule", "export-job", "key", "acknowledge")
 	appendExitCodes(cmd)
 	return cmd
 }

@@ -59,12 +59,6 @@ func (f *readingFlags) register(cmd *cobra.Command, html bool) {
 
 // resolve checks the flags, and settles the format and the source.
 func (f *readingFlags) resolve(cmd *cobra.Command) (err error) {
-	// An unset variable in a script must not quietly drop a check or a filter.
-	for _, name := range []string{"journal", "trust", "output", "session", "since", "until", "action", "credential", "destination", "state"} {
-		if flag := cmd.Flag(name); flag != nil && flag.Changed && strings.Trim(flag.Value.String(), `[]" `) == "" {
-			return cli.Usagef("--%s is empty", name)
-		}
-	}
 	suggested := formatsByExtension[strings.ToLower(filepath.Ext(f.output))]
 	switch f.format = strings.ToLower(f.format); {
 	case f.json && f.format != "" && f.format != formatJSON:

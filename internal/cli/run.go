@@ -25,6 +25,7 @@ func MarkAudit(cmd *cobra.Command) { cmd.Annotations = map[string]string{auditMa
 func Root(cmd *cobra.Command) *cobra.Command {
 	cmd.Version = Version()
 	cmd.SetVersionTemplate("{{.Name}} {{.Version}}\n")
+	cmd.SetHelpFunc(printHelp)
 	cmd.SilenceErrors, cmd.SilenceUsage, cmd.DisableAutoGenTag = true, true, true
 	cmd.PersistentFlags().String("home", "", "Spoor's home `DIR` (default $SPOOR_HOME, else the user's state folder)")
 	return cmd
@@ -58,10 +59,11 @@ func Run(root *cobra.Command) int {
 	if hint == "" && exit.code == ExitUsage {
 		hint = fmt.Sprintf("run '%s --help'", cmd.CommandPath())
 	}
-	fmt.Fprintf(cmd.ErrOrStderr(), "%s: %s\n", root.Name(), indented(err.Error()))
+	report := root.Name() + ": " + indented(err.Error()) + "\n"
 	if hint != "" {
-		fmt.Fprintf(cmd.ErrOrStderr(), "hint: %s\n", indented(hint))
+		report += "hint: " + indented(hint) + "\n"
 	}
+	fmt.Fprint(cmd.ErrOrStderr(), Fold(cmd.ErrOrStderr(), report))
 	return exit.code
 }
 
@@ -74,6 +76,9 @@ func indented(message string) string {
 // about usage. It also makes a mistyped subcommand such an error: cobra would
 // print help and exit 0, which a script would take for "valid".
 func prepare(cmd *cobra.Command, started *bool) {
+	if cmd.Args != nil {
+		cmd.Args = withUsage(cmd.Args)
+	}
 	if run := cmd.RunE; run != nil {
 		cmd.RunE = func(cmd *cobra.Command, args []string) error {
 			*started = true
@@ -85,19 +90,6 @@ func prepare(cmd *cobra.Command, started *bool) {
 	for _, sub := range cmd.Commands() {
 		prepare(sub, started)
 	}
-}
-
-func missingSubcommand(cmd *cobra.Command, args []string) error {
-	if len(args) == 0 {
-		cmd.SetOut(cmd.ErrOrStderr())
-		return Exit(ExitUsage, cmd.Help())
-	}
-	err := fmt.Errorf("unknown command %q for %q", args[0], cmd.CommandPath())
-	cmd.SuggestionsMinimumDistance = 2
-	if near := cmd.SuggestionsFor(args[0]); len(near) > 0 {
-		return WithHint(err, "did you mean '%s %s'?", cmd.CommandPath(), near[0])
-	}
-	return err
 }
 
 func failureCode(cmd *cobra.Command) int {

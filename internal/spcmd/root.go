@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/spoor-audit/spoor/internal/auditcmd"
+	"github.com/spoor-audit/spoor/internal/cli"
 )
 
 // New returns the tree.
@@ -20,5 +21,9 @@ MCP agents. It writes what they did to journals that anyone can verify with no k
 	}
 	cmd.AddCommand(slices.Concat(homeCommands(), catalogCommands(), brokerCommands(), clientCommands())...)
 	cmd.AddCommand(auditcmd.New("audit"))
+	cli.Group(cmd, "Set up", "init", "kit", "credential", "catalog", "setup")
+	cli.Group(cmd, "Run the broker", "serve", "unlock", "lock", "status", "mcp")
+	cli.Group(cmd, "Decide", "console", "pending", "approve", "deny", "sessions", "revoke")
+	cli.Group(cmd, "Check and maintain", "audit", "doctor", "vault", "recover")
 	return cmd
 }

@@ -97,10 +97,10 @@ func parseCommands(lines []string, firstLine int) (commands []Command) {
 
 // varying matches what differs from run to run, in text that has been through
 // regexp.QuoteMeta.
-var varying = regexp.MustCompile(`\b(?:ses|op)_\w+|\d+|\s+|…`)
+var varying = regexp.MustCompile(`\b(?:ses|op)_\w+|\b[0-9a-f]{12,}\b|\d+|\s+|…`)
 
 // Check reports the first line of the block's output that was not printed, in
-// order. Numbers, ids and spacing may differ, and … stands for any text.
+// order. Numbers, digests, ids and spacing may differ, and … stands for any text.
 func (b Block) Check(printed string) error {
 	rest := printed
 	for _, line := range b.Output {
@@ -113,6 +113,8 @@ func (b Block) Check(printed string) error {
 			case strings.Contains(part, "_"):
 				kind, _, _ := strings.Cut(part, "_")
 				return kind + `_\w+`
+			case len(part) >= 12:
+				return `[0-9a-f]+`
 			}
 			return `\d+`
 		})

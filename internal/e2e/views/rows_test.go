@@ -196,6 +196,7 @@ func TestWrongUsage(t *testing.T) {
 		"actions --since soon":                    "not a time",
 		"actions --since 1h --until 2h":           "later than",
 		"actions --session=":                      "--session is empty",
+		"actions --action=":                       "--action is empty",
 		"actions --trust=":                        "--trust is empty",
 		"actions -o " + day.Home.Journal() + "/x": "would write into the evidence",
 		"show 0":         "count from 1",

@@ -1,0 +1,162 @@
+//go:build unix
+
+package manual_test
+
+import (
+	"crypto/elliptic"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"filippo.io/age"
+	"github.com/sigstore/sigstore/pkg/cryptoutils"
+
+	"github.com/spoor-audit/spoor/internal/e2e/doctest"
+	"github.com/spoor-audit/spoor/internal/event"
+	"github.com/spoor-audit/spoor/internal/witnesstest"
+)
+
+// passedOver holds the starts of the commands that cannot run inside a test.
+var passedOver = []string{
+	"make ",                    // would build in the checkout, or run this test
+	"sudo apt ",                // would change the machine
+	"cosign generate-key-pair", // is not ours; beforeKeys makes such a pair
+}
+
+// runElsewhere names the tests that run the other pages.
+var runElsewhere = map[string]string{
+	"docs/timelines.md":     "internal/e2e/views/docs_test.go",
+	"docs/investigation.md": "internal/e2e/investigation/investigation_test.go",
+}
+
+// before holds, for each page with commands, what it expects its reader to have.
+var before = map[string]func(*reader){
+	"README.md":           beforeReadme,
+	"docs/bundles.md":     beforeBundles,
+	"docs/catalog.md":     beforeCatalog,
+	"docs/checkpoints.md": beforeCheckpoints,
+	"docs/credentials.md": func(r *reader) { r.hasHome(); r.WriteFile("token.txt", "tok_5f2c9e0b7a41d3c68e9f\n") },
+	"docs/events.md":      beforeEvents,
+	"docs/install.md":     beforeInstall,
+	"docs/keys.md":        beforeKeys,
+	"docs/schedule.md":    (*reader).hasHome,
+	"docs/setup.md":       func(*reader) {},
+	"docs/stores.md":      beforeStores,
+	"docs/vault.md":       beforeVault,
+	"docs/verify.md":      func(r *reader) { r.hasHome(); r.sh("sp audit export --store store") },
+	"docs/witnesses.md":   beforeWitnesses,
+}
+
+// runnable returns a page's blocks without the commands that are passed over.
+func runnable(markdown string) (blocks []doctest.Block) {
+	for _, block := range doctest.Parse(markdown) {
+		block.Commands = slices.DeleteFunc(block.Commands, func(c doctest.Command) bool {
+			return slices.ContainsFunc(passedOver, func(start string) bool { return strings.HasPrefix(c.Text, start) })
+		})
+		if len(block.Commands) > 0 {
+			blocks = append(blocks, block)
+		}
+	}
+	return blocks
+}
+
+func TestTheManualsCommandsRun(t *testing.T) {
+	for _, page := range pages(t) {
+		t.Run(filepath.Base(page), func(t *testing.T) {
+			t.Parallel()
+			blocks, prepare := runnable(read(t, page)), before[page]
+			switch test := runElsewhere[page]; {
+			case test != "":
+				if !strings.Contains(read(t, test), `"`+page+`"`) {
+					t.Errorf("%s does not run this page", test)
+				}
+			case prepare != nil && len(blocks) > 0:
+				r := newReader(t)
+				prepare(r)
+				r.follow(blocks)
+			case prepare != nil:
+				t.Error("the page has no commands any more; take it out of the table 'before'")
+			case len(blocks) > 0:
+				t.Errorf("nothing runs %q; add the page to the table 'before'", blocks[0].Commands[0].Text)
+			}
+		})
+	}
+}
+
+// newIdentity writes an identity file, and returns its recipient.
+func (r *reader) newIdentity(name string) string {
+	identity, err := age.GenerateX25519Identity()
+	must(r.t, err)
+	r.WriteFile(name, identity.String()+"\n")
+	return identity.Recipient().String()
+}
+
+func beforeBundles(r *reader) {
+	session := r.hasSession()
+	r.Env = append(r.Env, "SESSION="+session, "RECIPIENT="+r.newIdentity("recipient.txt"))
+}
+
+func beforeCatalog(r *reader) {
+	r.hasHome()
+	r.sh("mkdir examples")
+	r.WriteFile("examples/deploy.toml", read(r.t, "examples/deploy.toml"))
+}
+
+func beforeCheckpoints(r *reader) {
+	r.hasSession()
+	r.sh("rm -r kit && sp kit -o kit")
+	// The page's fleet has a second machine, and this log is retired by then.
+	r.sees("example.com/build   9120  7c01d2e4a9b3  2026-02-26T17:00:04Z  not checked  stale", "…")
+}
+
+func beforeEvents(r *reader) {
+	r.Install("cmd/sp-audit", "sp-audit")
+	r.types("go run ./testvectors/synth", r.Install("testvectors/synth", "synth"))
+}
+
+// beforeInstall stands in for a release. The interop tests unpack a real one.
+func beforeInstall(r *reader) {
+	r.sh(`mkdir -p spoor_1.2.3/bin && : >spoor_1.2.3/bin/sp && tar -czf spoor_1.2.3_linux_amd64.tar.gz spoor_1.2.3 &&
+		sha256sum spoor_*.tar.gz >SHA256SUMS`)
+	r.sees("v1.2.3 (commit 5f2c9e0b7a41d3c68e9f0a1b2c3d4e5f60718293, ", "…")
+}
+
+func beforeKeys(r *reader) {
+	r.hasHome()
+	private, public, err := cryptoutils.GeneratePEMEncodedECDSAKeyPair(elliptic.P256(), cryptoutils.StaticPasswordFunc([]byte("password")))
+	must(r.t, err)
+	r.WriteFile("cosign.key", string(private))
+	r.WriteFile("cosign.pub", string(public))
+	r.WriteFile("cosign.password", "password\n")
+
+	private, _, err = cryptoutils.GeneratePEMEncodedECDSAKeyPair(elliptic.P256(), nil)
+	must(r.t, err)
+	r.Install("checkpoint/sigstore/testdata/sigstore-kms-pemfile", "sigstore-kms-pemfile")
+	r.types("myvault://spoor/laptop", "pemfile://"+r.WriteFile("kms.pem", string(private)))
+}
+
+func beforeStores(r *reader) {
+	r.hasHome()
+	r.sh("mkdir .aws")
+	r.WriteFile(".aws/credentials", "[spoor-job]\naws_access_key_id = job\naws_secret_access_key = secret\n")
+}
+
+func beforeVault(r *reader) {
+	r.hasHome()
+	r.newIdentity("second.txt")
+	r.newIdentity("third.txt")
+	r.types(
+		"sp vault passphrase", "sp vault passphrase --identity identity.txt --new-identity second.txt",
+		"sp vault audit-passphrase", "sp vault audit-passphrase --identity second.txt --new-identity third.txt",
+	)
+}
+
+func beforeWitnesses(r *reader) {
+	r.hasSession()
+	key := r.sh("sp audit key show")
+	policy := witnesstest.Policy("all", witnesstest.New(r.t, "ours", key), witnesstest.New(r.t, "north", key))
+	r.WriteFile("witnesses.policy", string(policy))
+	r.types("prove 97", fmt.Sprint("prove ", r.Events().Of(event.Outcome)[0].Sequence))
+}
