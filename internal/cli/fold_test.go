@@ -11,7 +11,7 @@ func TestFold(t *testing.T) {
 		"next: keep a copy of the journal as it is":   "next: keep a copy of the\n  journal as it is",
 		"hint: to go on, run 'sp recover --reason X'": "hint: to go on, run\n  'sp recover --reason X'",
 		"ok    home  is yours and closed to others":   "ok    home  is yours and\n            closed to\n            others",
-		"at /a/path/that/is/longer/than/a/line now":   "at\n  /a/path/that/is/longer/than/a/line\n  now",
+		"at /a/path/that/is/longer/than/a/line now":   "at /a/path/that/is/longer/than/a/line\n  now",
 		"\x1b[32mok\x1b[0m colours take no room":      "\x1b[32mok\x1b[0m colours take no room",
 		"note: hostile padding... chain: valid":       "note: hostile padding...\n  chain: valid",
 	} {

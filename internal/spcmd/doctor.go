@@ -65,8 +65,9 @@ func runDoctor(cmd *cobra.Command, opts doctorOptions) error {
 
 func printDoctorResult(w io.Writer, r doctor.Result) {
 	style := map[doctor.Status]cli.Style{doctor.OK: cli.Green, doctor.Warn: cli.Yellow, doctor.Fail: cli.Red}[r.Status]
-	fmt.Fprintf(w, "%s  %-7s  %s\n", cli.PainterFor(w).Paint(style, fmt.Sprintf("%-4s", r.Status)), r.Check, safetext.Line(r.Detail))
+	text := fmt.Sprintf("%s  %-7s  %s\n", cli.PainterFor(w).Paint(style, fmt.Sprintf("%-4s", r.Status)), r.Check, safetext.Line(r.Detail))
 	if r.Hint != "" {
-		fmt.Fprintf(w, "%15s%s\n", "", safetext.Line(r.Hint))
+		text += fmt.Sprintf("%15s%s\n", "", safetext.Line(r.Hint))
 	}
+	fmt.Fprint(w, cli.Fold(w, text))
 }

@@ -71,10 +71,12 @@ func runInit(cmd *cobra.Command, opts initOptions) error {
 	fmt.Fprintf(cmd.OutOrStdout(), "home: %s\norigin: %s\n", safetext.Line(string(h)), origin)
 	fmt.Fprint(cmd.ErrOrStderr(), `
 Next:
-  sp kit -o DIR              save what an audit needs, and keep it off this machine
+  sp kit -o DIR              save what an audit needs, off this machine
   sp credential add ID ...   store a credential
   sp catalog apply FILE      say what agents may ask for
   sp setup CLIENT            connect an MCP client
+  sp serve                   run the broker
+  sp console                 unlock and approve, in a second terminal
 `)
 	return nil
 }

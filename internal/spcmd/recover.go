@@ -96,5 +96,5 @@ func printSuccession(cmd *cobra.Command, h home.Home, s *provision.Succession) {
 		line("findings", "none")
 	}
 	line("new origin", s.Origin)
-	fmt.Fprint(cmd.OutOrStdout(), afterRecovery)
+	fmt.Fprint(cmd.OutOrStdout(), cli.Fold(cmd.OutOrStdout(), afterRecovery))
 }

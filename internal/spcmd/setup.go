@@ -27,7 +27,7 @@ func newSetupCommand() *cobra.Command {
 	}
 	cmd := &cobra.Command{
 		Use:   "setup CLIENT",
-		Short: "Print or write the configuration of an MCP client, or a service for the broker",
+		Short: "Connect an MCP client, or start the broker at login",
 		Long: `Print the user-level configuration that makes an MCP client start 'sp mcp', or
 that makes systemd or launchd start 'sp serve'. CLIENT is one of:
 
@@ -40,7 +40,7 @@ comments too; where that cannot be done, the file is left alone.`,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			target, ok := setup.Find(strings.Join(args, " "))
 			if !ok {
-				return cli.Usagef("name one client: %s", strings.Join(names, ", "))
+				return cli.Usagef("name one client or service manager: %s", strings.Join(names, ", "))
 			}
 			return runSetup(cmd, target, opts)
 		},

@@ -50,7 +50,7 @@ func approveFirstCall(r *reader, service *harness.Service) {
 	result := r.Agent().Begin("get_issue", harness.Args{"number": 7})
 	r.Cards(1)
 	pressUntil("a", "the call to reach the service", func() bool { return service.Requests() > 0 })
-	if response := result(); response.State != "completed" || response.Result.Status != 200 {
+	if response := result(); response.State != "completed" || *response.Result.Status != 200 {
 		r.t.Fatalf("the first call gave %+v", response)
 	}
 }
