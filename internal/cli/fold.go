@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"fmt"
 	"io"
 	"regexp"
 	"strings"
@@ -11,6 +12,11 @@ import (
 // leaves them whole for a script. The later parts of a line are indented, under
 // its last column if it has columns, so they cannot pass for lines of their own.
 func Fold(w io.Writer, text string) string { return fold(text, Width(w), "  ") }
+
+// Sayf prints a line of text for a person, folded.
+func Sayf(w io.Writer, format string, args ...any) {
+	fmt.Fprintln(w, Fold(w, fmt.Sprintf(format, args...)))
+}
 
 var (
 	// A quoted command stays in one piece, like a path, so that it can be copied.

@@ -59,11 +59,10 @@ func Run(root *cobra.Command) int {
 	if hint == "" && exit.code == ExitUsage {
 		hint = fmt.Sprintf("run '%s --help'", cmd.CommandPath())
 	}
-	report := root.Name() + ": " + indented(err.Error()) + "\n"
+	Sayf(cmd.ErrOrStderr(), "%s: %s", root.Name(), indented(err.Error()))
 	if hint != "" {
-		report += "hint: " + indented(hint) + "\n"
+		Sayf(cmd.ErrOrStderr(), "hint: %s", indented(hint))
 	}
-	fmt.Fprint(cmd.ErrOrStderr(), Fold(cmd.ErrOrStderr(), report))
 	return exit.code
 }
 

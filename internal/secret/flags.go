@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"os"
+	"unicode/utf8"
 
 	"github.com/spf13/cobra"
 
@@ -78,6 +80,9 @@ func (f Flags) ReadFor(of string, file []byte) (Secret, error) {
 	return f.Read(of)
 }
 
+// shortPassphrase is the length below which a new passphrase gets a warning.
+const shortPassphrase = 12
+
 // ReadNew is [Flags.Read] for a secret that is being chosen: it asks twice.
 func (f Flags) ReadNew(of string) (Secret, error) {
 	if f.Given() {
@@ -86,6 +91,9 @@ func (f Flags) ReadNew(of string) (Secret, error) {
 	s, err := f.ask("Choose a passphrase for "+of+": ", of)
 	if err != nil {
 		return Secret{}, err
+	}
+	if utf8.RuneCount(s.Bytes) < shortPassphrase {
+		cli.Sayf(os.Stderr, "warning: whoever can read the file can try guesses without limit, and this passphrase is short; Ctrl-C lets you start again")
 	}
 	again, err := f.ask("Type it again: ", of)
 	if err == nil && !again.Equal(s) {

@@ -33,7 +33,8 @@ does not count.`,
 		RunE:    func(cmd *cobra.Command, _ []string) error { return runDoctor(cmd, opts) },
 	}
 	opts.Stores.AddFlags(cmd.Flags())
-	cmd.Flags().DurationVar(&opts.MaxLag, "max-lag", 24*time.Hour, "fail if a record older than this `DURATION` is in no checkpoint")
+	opts.MaxLag = 24 * time.Hour
+	cmd.Flags().Var((*cli.Days)(&opts.MaxLag), "max-lag", "fail if a record older than this, such as 1h or 2d, is in no checkpoint")
 	cmd.Flags().BoolVar(&opts.json, "json", false, "print JSON Lines")
 	return cmd
 }
@@ -42,9 +43,6 @@ func runDoctor(cmd *cobra.Command, opts doctorOptions) error {
 	h, err := cli.Home(cmd)
 	if err != nil {
 		return err
-	}
-	if opts.MaxLag <= 0 {
-		return cli.Usagef("--max-lag must be more than 0")
 	}
 	if _, err := opts.Stores.Open(); err != nil {
 		return err
@@ -65,9 +63,8 @@ func runDoctor(cmd *cobra.Command, opts doctorOptions) error {
 
 func printDoctorResult(w io.Writer, r doctor.Result) {
 	style := map[doctor.Status]cli.Style{doctor.OK: cli.Green, doctor.Warn: cli.Yellow, doctor.Fail: cli.Red}[r.Status]
-	text := fmt.Sprintf("%s  %-7s  %s\n", cli.PainterFor(w).Paint(style, fmt.Sprintf("%-4s", r.Status)), r.Check, safetext.Line(r.Detail))
+	cli.Sayf(w, "%s  %-7s  %s", cli.PainterFor(w).Paint(style, fmt.Sprintf("%-4s", r.Status)), r.Check, safetext.Line(r.Detail))
 	if r.Hint != "" {
-		text += fmt.Sprintf("%15s%s\n", "", safetext.Line(r.Hint))
+		cli.Sayf(w, "%15s%s", "", safetext.Line(r.Hint))
 	}
-	fmt.Fprint(w, cli.Fold(w, text))
 }

@@ -77,7 +77,7 @@ func runSetup(cmd *cobra.Command, target setup.Target, opts setupOptions) error 
 		warnf(cmd, "there is no home at %s yet; run 'sp init'", h)
 	}
 	if !opts.write {
-		fmt.Fprintf(cmd.ErrOrStderr(), "This belongs in %s; --write puts it there.\n", safetext.Line(path))
+		cli.Sayf(cmd.ErrOrStderr(), "This belongs in %s; --write puts it there.", safetext.Line(path))
 		_, err := cmd.OutOrStdout().Write(text)
 		return err
 	}
@@ -87,7 +87,7 @@ func runSetup(cmd *cobra.Command, target setup.Target, opts setupOptions) error 
 		return cli.WithHint(err, "the file is as it was; without --write, this command prints what to add by hand")
 	case changed:
 		fmt.Fprintf(cmd.OutOrStdout(), "wrote %s\n", safetext.Line(path))
-		fmt.Fprintf(cmd.ErrOrStderr(), "Next, %s\n", safetext.Line(target.Then(path)))
+		cli.Sayf(cmd.ErrOrStderr(), "Next, %s", safetext.Line(target.Then(path)))
 	default:
 		fmt.Fprintf(cmd.OutOrStdout(), "%s is up to date\n", safetext.Line(path))
 	}

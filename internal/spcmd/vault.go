@@ -29,7 +29,7 @@ func newVaultPassphraseCommand() *cobra.Command {
 	var opts passphraseOptions
 	cmd := &cobra.Command{
 		Use:   "passphrase",
-		Short: "Change the vault's passphrase, or move it to or from an age identity",
+		Short: "Change the vault's secret: a passphrase or an age identity",
 		Long: `Put the vault under a new passphrase or age identity. If the old secret also
 opens the audit identity, that moves to the new one too.
 
@@ -75,7 +75,7 @@ func runVaultPassphrase(cmd *cobra.Command, opts passphraseOptions) error {
 	}
 	printVaultReport(cmd, report)
 	if errors.Is(auditErr, secret.ErrWrong) {
-		fmt.Fprintln(cmd.ErrOrStderr(), "The audit identity has a secret of its own, which stays; 'sp vault audit-passphrase' changes it.")
+		cli.Sayf(cmd.ErrOrStderr(), "The audit identity has a secret of its own, which stays; 'sp vault audit-passphrase' changes it.")
 		return nil
 	}
 	if auditErr == nil {
@@ -146,7 +146,7 @@ func newVaultRepairCommand() *cobra.Command {
 	var flags secret.Flags
 	cmd := &cobra.Command{
 		Use:   "repair",
-		Short: "Write the plain copies of the audit recipients and the tool list again",
+		Short: "Rewrite the plain copies of the recipients and the tool list",
 		Long: `Write the plain copies of the audit recipients and of the tool list again from
 the vault. 'sp unlock' does the same; this is for when the broker cannot start
 because the copy of the recipients is gone or damaged.`,

@@ -86,6 +86,7 @@ func TestDoctorMeasuresTheExportLag(t *testing.T) {
 	}
 	u.sp(0, "audit", "export", "--store", "store")
 	u.diagnose("export", doctor.OK, "every record", "--store", "store", "--max-lag", "1ns")
+	u.diagnose("export", doctor.OK, "every record", "--store", "store", "--max-lag", "2d")
 	u.sp(0, "vault", "recipient", "add", u.newKey("auditor"), "--identity", "key")
 	u.world.Env = []string{"SPOOR_STORE=store"}
 	u.diagnose("export", doctor.OK, "lag of")
