@@ -57,4 +57,4 @@ func (d *Days) String() string {
 }
 
 // Type names the value in help.
-func (*Days) Type() string { return "DURATION" }
+func (*Days) Type() string { return "duration" }

@@ -34,7 +34,7 @@ does not count.`,
 	}
 	opts.Stores.AddFlags(cmd.Flags())
 	opts.MaxLag = 24 * time.Hour
-	cmd.Flags().Var((*cli.Days)(&opts.MaxLag), "max-lag", "fail if a record older than this, such as 1h or 2d, is in no checkpoint")
+	cmd.Flags().Var((*cli.Days)(&opts.MaxLag), "max-lag", "fail if a record older than this `DURATION`, such as 1h or 2d, is in no checkpoint")
 	cmd.Flags().BoolVar(&opts.json, "json", false, "print JSON Lines")
 	return cmd
 }
