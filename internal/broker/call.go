@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/spoor-audit/spoor/internal/action"
+	"github.com/spoor-audit/spoor/internal/endpoint"
 	"github.com/spoor-audit/spoor/internal/event"
 	"github.com/spoor-audit/spoor/internal/wire"
 )
@@ -132,14 +133,10 @@ func (s *session) execute(op *operation, response wire.Response) wire.Response {
 		return unrecorded(response, event.StateFailed)
 	}
 	var outcome action.Outcome
-	switch {
-	case markErr != nil:
+	if markErr != nil {
 		outcome.Result = event.Result{State: event.StateFailed, Error: wire.ReasonUnavailable, Detail: markErr.Error()}
-	case s.alive.Err() != nil:
-		// The session ended while its intent went to disk.
-		outcome.Result = event.Result{State: event.StateDenied, Error: s.ended.Reason, Detail: s.ended.Message}
-	default:
-		outcome = op.plan.vault.actions.Run(b.running, op.plan.Plan)
+	} else {
+		outcome = s.run(op)
 	}
 	result := outcome.Result
 	sequence, err := s.commitOutcome(op, result)
@@ -152,6 +149,18 @@ func (s *session) execute(op *operation, response wire.Response) wire.Response {
 		Status: result.Status, Body: outcome.Body, Truncated: result.Truncated, BodyRef: fmt.Sprintf("activity:%d", sequence),
 	}
 	return response
+}
+
+// run sends nothing once the session has ended, be that while the intent went
+// to disk or while the connection was made.
+func (s *session) run(op *operation) action.Outcome {
+	if alive := func() bool { return s.alive.Err() == nil }; alive() {
+		outcome := op.plan.vault.actions.Run(endpoint.WithGuard(s.broker.running, alive), op.plan.Plan)
+		if alive() || outcome.Result.State != event.StateFailed {
+			return outcome
+		}
+	}
+	return action.Outcome{Result: event.Result{State: event.StateDenied, Error: s.ended.Reason, Detail: s.ended.Message}}
 }
 
 // commitIntent marks a write as unsettled while the journal syncs, so that the

@@ -67,6 +67,9 @@ func (t *transport) exchange(raw net.Conn, host string, request *http.Request) (
 	if err := conn.HandshakeContext(ctx); err != nil || ctx.Err() != nil {
 		return nil, endpoint.Fail(ctx, endpoint.TLS, false, "%s: %s", host, describeTLS(err))
 	}
+	if err := endpoint.CheckGuard(ctx); err != nil {
+		return nil, err
+	}
 	request = request.Clone(ctx)
 	request.Close = true
 	if request.Header.Get("User-Agent") == "" {

@@ -121,6 +121,9 @@ func algorithms(keys []ssh.PublicKey) []string {
 }
 
 func execute(ctx context.Context, session *ssh.Session, request Request) (*Result, error) {
+	if err := endpoint.CheckGuard(ctx); err != nil {
+		return nil, err
+	}
 	stdout, stderr := &head{limit: request.MaxBytes}, &head{limit: request.MaxBytes}
 	session.Stdout, session.Stderr = stdout, stderr
 	if err := session.Start(request.Command); err != nil {

@@ -30,6 +30,26 @@ func TestRevocationLetsASentRequestFinish(t *testing.T) {
 	equal(t, "requests", w.Service.Requests(), 2)
 }
 
+func TestNothingIsSentAfterTheEndOnASlowConnection(t *testing.T) {
+	w, _ := unlocked(t)
+	for _, reason := range []string{wire.ReasonRevoked, wire.ReasonLocked} {
+		agent := w.ApprovedAgent()
+		connections, requests := w.Service.Connections(), w.Service.Requests()
+		release := w.Service.HoldHandshakes()
+		call := agent.Begin("restart", worker)
+		w.Eventually("the connection", func() bool { return w.Service.Connections() > connections })
+		if reason == wire.ReasonRevoked {
+			w.Must("revoke", agent.SessionID)
+		} else {
+			w.Must("lock")
+		}
+		release()
+		response := expect(t, call(), event.StateDenied, reason)
+		equal(t, "journalled", inOrder(t, w.Events().About(response.OperationID), event.Intent, event.Outcome)[1].Result.Error, reason)
+		equal(t, "requests", w.Service.Requests(), requests)
+	}
+}
+
 func TestRequestThatNeverLeftHasFailed(t *testing.T) {
 	t.Parallel()
 	w := harness.New(t)

@@ -27,6 +27,7 @@ type Service struct {
 
 	connections, requests atomic.Int64
 	handler               atomic.Pointer[http.HandlerFunc]
+	accepting             sync.Mutex
 	t                     testing.TB
 }
 
@@ -39,6 +40,8 @@ func NewService(t testing.TB) *Service {
 	server.Config.ConnState = func(_ net.Conn, state http.ConnState) {
 		if state == http.StateNew {
 			s.connections.Add(1)
+			s.accepting.Lock()
+			defer s.accepting.Unlock()
 		}
 	}
 	server.StartTLS()
@@ -75,6 +78,15 @@ func (s *Service) Hold() (release func()) {
 		Answer(w, r)
 	})
 	release = sync.OnceFunc(func() { close(released) })
+	s.t.Cleanup(release)
+	return release
+}
+
+// HoldHandshakes keeps new connections from getting as far as a request, until
+// release is called.
+func (s *Service) HoldHandshakes() (release func()) {
+	s.accepting.Lock()
+	release = sync.OnceFunc(s.accepting.Unlock)
 	s.t.Cleanup(release)
 	return release
 }
