@@ -56,6 +56,7 @@ func Check(ctx context.Context, req Request) (*Verdict, error) {
 	if err != nil {
 		return nil, err
 	}
+	v.otherLog = trust != nil && (v.Origin != trust.Origin || v.FirstDigest != trust.FirstDigest)
 	return v, nil
 }
 

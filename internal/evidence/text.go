@@ -123,7 +123,7 @@ func (v *Verdict) writeChecks(p *page) {
 		p.line("identity", "not checked (give --trust a copy kept off this machine)")
 	case v.Origin == "":
 		p.line("identity", "unknown, since record 1 is damaged or gone")
-	case v.has(verify.Foreign) && v.FirstBroken() == 1:
+	case v.otherLog:
 		p.line("identity", "not the log that the trust file names")
 	default:
 		p.line("identity", "%s, as the trust file says", v.Origin)

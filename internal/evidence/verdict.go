@@ -26,6 +26,7 @@ type Verdict struct {
 	// selfExcused is true if checkpoints were skipped on the word of a trust file
 	// that whoever rolled the journal back could have edited.
 	selfExcused bool
+	otherLog    bool // record 1 is not the one that --trust names
 
 	// NoVerdict says why a check that was asked for could not be made.
 	NoVerdict error

@@ -159,7 +159,11 @@ func TestCheckingNothingIsNoSuccess(t *testing.T) {
 func TestAnotherLogInThisOnesPlace(t *testing.T) {
 	home, _ := newHome(t)
 	other, _ := newHome(t)
-	contains(t, audit(t, 1, "verify", other, "--trust", filepath.Join(home, "trust.json")).Stdout, "first broken sequence: 1\ncause: foreign\n")
+	contains(t, audit(t, 1, "verify", other, "--trust", filepath.Join(home, "trust.json")).Stdout, "first broken sequence: 1\ncause: foreign\n", "identity: not the log")
+
+	// With record 1 gone, the trust file has nothing to be compared with.
+	must(t, os.Remove(filepath.Join(home, "journal", "sessions", "00000000000000000001.seg")))
+	contains(t, audit(t, 1, "verify", home, "--trust", filepath.Join(home, "trust.json"), "--json").Stdout, `"identity":false`)
 }
 
 func TestHostileFileNameStaysText(t *testing.T) {
