@@ -11,6 +11,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 	"time"
 
@@ -33,21 +34,41 @@ func (b *bench) call() ([]row, error) {
 	if result.N != calls {
 		return nil, errors.New("the calls could not be made")
 	}
-	brokered, direct, fsyncs := medians[0], medians[1], medians[2]
-	return []row{{
-		what:     "time that shim and broker add to a call, beyond its two fsyncs",
-		measured: fmt.Sprintf("%s through Spoor, %s directly, %s of fsyncs", duration(brokered), duration(direct), duration(fsyncs)),
-		value:    1000 * (brokered - direct - fsyncs).Seconds(), format: "%.2f ms", atMost: 1,
-	}}, nil
+	direct, fsyncs := medians[2], medians[3]
+	added := func(what string, brokered time.Duration, atMost float64) row {
+		return row{
+			what:     what,
+			measured: fmt.Sprintf("%s through Spoor, %s directly, %s of fsyncs", duration(brokered), duration(direct), duration(fsyncs)),
+			value:    1000 * (brokered - direct - fsyncs).Seconds(), format: "%.2f ms", atMost: atMost,
+		}
+	}
+	return []row{
+		added("time that shim and broker add to a call, beyond its two fsyncs", medians[0], 1),
+		added("the same, with the time that the Go SDK's client takes", medians[1], 0),
+	}, nil
 }
 
-// measureCalls takes the three kinds of step in turn, so that all meet the same machine.
+// measureCalls takes the four kinds of step in turn, so that all meet the same machine.
 func measureCalls(t *testing.B) (medians []time.Duration) {
 	tb := loud{t}
 	w := harness.New(tb)
 	w.Serve()
 	w.Unlock()
 	agent := w.ApprovedAgent()
+	bare := w.LineAgent()
+	callBare := func() error {
+		answer, err := bare.Ask("tools/call", `{"name":"status","arguments":{"service":"worker"}}`)
+		if err == nil && !strings.Contains(answer, `"state":"completed","result":{"status":200`) {
+			err = fmt.Errorf("a call ended as %s", answer)
+		}
+		return err
+	}
+	first := make(chan error)
+	go func() { first <- callBare() }()
+	w.Approve()
+	if err := <-first; err != nil {
+		tb.Fatal(err)
+	}
 	client := directClient(w.Service.CA)
 	probe, err := os.OpenFile(filepath.Join(w.Dir, "probe"), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
 	if err != nil {
@@ -56,6 +77,7 @@ func measureCalls(t *testing.B) (medians []time.Duration) {
 	defer probe.Close()
 
 	steps := []func() error{
+		callBare,
 		func() error {
 			response, err := agent.Try(t.Context(), "status", harness.Args{"service": "worker"})
 			if err == nil && (response.State != event.StateCompleted || response.Reason != "") {
