@@ -12,6 +12,7 @@ import (
 	"net"
 	"net/http"
 	"strings"
+	"sync"
 
 	"github.com/spoor-audit/spoor/internal/endpoint"
 )
@@ -102,15 +103,32 @@ func (t *transport) config(host string) *tls.Config {
 		config.GetClientCertificate = func(*tls.CertificateRequestInfo) (*tls.Certificate, error) { return t.certificate, nil }
 	}
 	if t.ca != "" {
-		config.RootCAs = x509.NewCertPool()
-		if t.systemRootsToo {
-			if system, err := x509.SystemCertPool(); err == nil {
-				config.RootCAs = system
-			}
-		}
-		config.RootCAs.AppendCertsFromPEM([]byte(t.ca))
+		config.RootCAs = rootsFor(rootSet{t.ca, t.systemRootsToo})
 	}
 	return config
+}
+
+type rootSet struct {
+	ca        string
+	systemToo bool
+}
+
+// pools spares each call the parsing of its CA. Only a person can add one.
+var pools sync.Map // rootSet to *x509.CertPool
+
+func rootsFor(set rootSet) *x509.CertPool {
+	if pool, ok := pools.Load(set); ok {
+		return pool.(*x509.CertPool)
+	}
+	pool := x509.NewCertPool()
+	if set.systemToo {
+		if system, err := x509.SystemCertPool(); err == nil {
+			pool = system
+		}
+	}
+	pool.AppendCertsFromPEM([]byte(set.ca))
+	pools.Store(set, pool)
+	return pool
 }
 
 func describeTLS(err error) string {
