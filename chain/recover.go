@@ -8,8 +8,8 @@ import (
 	"path"
 )
 
-// unfinishedPath is the folder beside the journal for bytes that a crash left.
-const unfinishedPath = "unfinished"
+// UnfinishedPath is the folder beside the journal for bytes that a crash left.
+const UnfinishedPath = "unfinished"
 
 // A Recovery says what [Open] did after an unclean stop.
 type Recovery struct {
@@ -73,19 +73,19 @@ func (w *Writer) saveRest(tail Tail, r *Recovery) error {
 	if r.RestBytes == 0 {
 		return nil
 	}
-	if err := w.disk.Mkdir(unfinishedPath); err != nil {
+	if err := w.disk.Mkdir(UnfinishedPath); err != nil {
 		return err
 	}
-	hash, draft := sha256.New(), path.Join(unfinishedPath, "new")
+	hash, draft := sha256.New(), path.Join(UnfinishedPath, "new")
 	if err := writeDurably(w.disk, draft, io.TeeReader(io.MultiReader(parts...), hash)); err != nil {
 		return err
 	}
 	r.RestHash = Digest(hash.Sum(nil))
-	r.RestPath = fmt.Sprintf("%s/%020d-%.16s", unfinishedPath, tail.End.Size+1, r.RestHash)
+	r.RestPath = fmt.Sprintf("%s/%020d-%.16s", UnfinishedPath, tail.End.Size+1, r.RestHash)
 	if err := w.disk.Rename(draft, r.RestPath); err != nil {
 		return err
 	}
-	return errors.Join(w.disk.SyncDir(unfinishedPath), w.disk.SyncDir("."))
+	return errors.Join(w.disk.SyncDir(UnfinishedPath), w.disk.SyncDir("."))
 }
 
 func (w *Writer) dropRest(tail Tail) error {

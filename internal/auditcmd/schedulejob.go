@@ -32,7 +32,7 @@ func buildJob(cmd *cobra.Command, opts scheduleOptions, h home.Home, args []stri
 	if _, err := opts.export.stores.OpenSome(); err != nil {
 		return job, err
 	}
-	program, err := ownPath()
+	program, err := cli.ProgramPath()
 	if err != nil {
 		return job, err
 	}
@@ -52,23 +52,6 @@ func buildJob(cmd *cobra.Command, opts scheduleOptions, h home.Home, args []stri
 	job.Command = slices.Concat(job.Command, []string{"--home", string(h)}, flags, []string{"--" + fullStampFlag, h.Path(opts.name + ".last-full")})
 	job.Env, err = jobEnvironment(opts.export)
 	return job, err
-}
-
-// ownPath prefers the path that the program was started by. A package manager
-// keeps that link through upgrades, and deletes the file behind it.
-func ownPath() (string, error) {
-	actual, err := os.Executable()
-	if err != nil {
-		return "", err
-	}
-	if started, err := exec.LookPath(os.Args[0]); err == nil {
-		a, _ := os.Stat(started)
-		b, _ := os.Stat(actual)
-		if os.SameFile(a, b) {
-			return filepath.Abs(started)
-		}
-	}
-	return actual, nil
 }
 
 func isTemporaryBuild(program string) bool {

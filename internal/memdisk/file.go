@@ -40,10 +40,10 @@ func (n *inode) edit(e edit) {
 func (n *inode) afterPowerLoss(random *rand.Rand) []byte {
 	content := n.durable
 	for _, e := range n.pending {
-		switch fate := random.IntN(3); {
-		case fate == 0:
+		switch random.IntN(3) {
+		case 0:
 			content = e.apply(content)
-		case fate == 1:
+		case 1:
 			for at := 0; at < len(e.data); at += sectorBytes {
 				if random.IntN(4) > 0 {
 					content = edit{e.offset + at, e.data[at:min(at+sectorBytes, len(e.data))]}.apply(content)

@@ -30,8 +30,6 @@ const (
 	planFile    = "plan.json"
 	maxPlanFile = 4 << 20
 	retiredDir  = "retired"
-	// unfinishedDir is where the journal's writer keeps the bytes that a crash left.
-	unfinishedDir = "unfinished"
 )
 
 // RecoverOptions describe a successor.
@@ -156,7 +154,7 @@ func (s *Succession) carryOut(h home.Home) error {
 	// A file in the home is the old log's for as long as the draft holds its replacement.
 	var old []string
 	if exists(draft.Journal()) {
-		old = []string{h.Journal(), h.Path(unfinishedDir), signingkey.NextPath(h.CheckpointKey())}
+		old = []string{h.Journal(), h.Path(chain.UnfinishedPath), signingkey.NextPath(h.CheckpointKey())}
 	}
 	for _, path := range logFiles(draft) {
 		if exists(path) {

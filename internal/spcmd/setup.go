@@ -3,8 +3,6 @@ package spcmd
 import (
 	"fmt"
 	"os"
-	"os/exec"
-	"path/filepath"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -60,7 +58,7 @@ func runSetup(cmd *cobra.Command, target setup.Target, opts setupOptions) error 
 		return err
 	}
 	launch := setup.Launch{Name: opts.name, Home: string(h)}
-	if launch.Program, err = installedProgram(); err != nil {
+	if launch.Program, err = cli.ProgramPath(); err != nil {
 		return err
 	}
 	text, err := target.Text(launch)
@@ -92,21 +90,4 @@ func runSetup(cmd *cobra.Command, target setup.Target, opts setupOptions) error 
 		fmt.Fprintf(cmd.OutOrStdout(), "%s is up to date\n", safetext.Line(path))
 	}
 	return nil
-}
-
-// installedProgram prefers the path that sp was started by, which is often a
-// link that an upgrade keeps.
-func installedProgram() (string, error) {
-	program, err := os.Executable()
-	if err != nil {
-		return "", err
-	}
-	if link, err := exec.LookPath(os.Args[0]); err == nil {
-		linked, errLinked := os.Stat(link)
-		running, errRunning := os.Stat(program)
-		if errLinked == nil && errRunning == nil && os.SameFile(linked, running) {
-			return filepath.Abs(link)
-		}
-	}
-	return program, nil
 }
