@@ -22,7 +22,7 @@ func newAcknowledgeCommand() *cobra.Command {
 	var opts acknowledgeOptions
 	cmd := &cobra.Command{
 		Use:   "acknowledge NAME...",
-		Short: "Let verify and export skip a stored checkpoint that is known to be bad",
+		Short: "Let verify and export skip a checkpoint that is known to be bad",
 		Long: `A store only gains objects, so one bad checkpoint would fail every later run.
 This lists it in the trust file, by the name that verify printed. It is skipped
 from then on, with a note.
@@ -66,7 +66,7 @@ func runAcknowledge(cmd *cobra.Command, opts acknowledgeOptions, names []string)
 		return err
 	}
 	fmt.Fprint(cmd.OutOrStdout(), &done)
-	fmt.Fprintln(cmd.ErrOrStderr(), "This changed one copy of the trust file. Whoever keeps another decides for themselves, with --trust.")
+	cli.Sayf(cmd.ErrOrStderr(), "This changed one copy of the trust file. Whoever keeps another decides for themselves, with --trust.")
 	return nil
 }
 

@@ -47,7 +47,7 @@ are listed even if the store has nothing of them.`,
 	}
 	opts.stores.AddFlags(cmd.Flags())
 	cmd.Flags().StringArrayVar(&opts.trusts, "trust", nil, "a trust file, or a folder of them or of kits; repeat for more `PATH`s")
-	cmd.Flags().Var((*cli.Days)(&opts.maxAge), "max-age", "exit 4 if a log's job has not run for this long, such as 3h or 2d")
+	cmd.Flags().Var((*cli.Days)(&opts.maxAge), "max-age", "exit 4 if a log's job has not run for this `DURATION`, such as 3h or 2d")
 	cmd.Flags().BoolVar(&opts.json, "json", false, "print one JSON object for each log")
 	return cmd
 }

@@ -45,7 +45,7 @@ func (o *exportOptions) addFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&o.policy, "policy", "", "ask the witnesses in this tlog-policy `FILE` to cosign")
 	flags.BoolVar(&o.mirror, "mirror", false, "also ship the encrypted journal, so that 'audit restore' can rebuild it")
 	flags.BoolVar(&o.full, "full", false, "check every record, every stored checkpoint and every mirrored byte")
-	flags.Var((*cli.Days)(&o.stores.Retain), "retain", "lock each new S3 object for this long, such as 400d")
+	flags.Var((*cli.Days)(&o.stores.Retain), "retain", "lock each new S3 object for this `DURATION`, such as 400d")
 	flags.BoolVar(&o.stores.Governance, "retain-governance", false, "lock in governance mode, which an administrator can lift, and not in compliance mode")
 	flags.BoolVar(&o.json, "json", false, "print one JSON object")
 }

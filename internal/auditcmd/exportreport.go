@@ -13,7 +13,7 @@ import (
 
 // printSafe prints one line in which a store's text stays text.
 func printSafe(w io.Writer, format string, args ...any) {
-	fmt.Fprintln(w, safetext.Line(fmt.Sprintf(format, args...)))
+	cli.Sayf(w, "%s", safetext.Line(fmt.Sprintf(format, args...)))
 }
 
 func printFindingsAndNotes(w io.Writer, findings []verify.Finding, notes []string) {

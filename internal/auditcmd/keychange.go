@@ -10,8 +10,9 @@ import (
 	"github.com/spoor-audit/spoor/internal/trustfile"
 )
 
-const handOutKey = `Copies of the trust file and witnesses do not know this key yet. Hand out the new trust file
-(or run 'sp-audit key add KEY --trust FILE' on each copy), and give the key to each witness.`
+const handOutKey = `Copies of the trust file and witnesses do not know this key yet.
+Hand out the new trust file, or run 'sp-audit key add KEY --trust FILE' on each
+copy, and give the key to each witness.`
 
 type keyAddOptions struct {
 	key   signingkey.Flags

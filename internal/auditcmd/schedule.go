@@ -46,7 +46,7 @@ again replaces the job.`,
 	opts.export.addFlags(opts.exportFlags)
 	flags := cmd.Flags()
 	flags.AddFlagSet(opts.exportFlags)
-	flags.Var((*cli.Days)(&opts.every), "every", "the time between runs, from 10s to 24h")
+	flags.Var((*cli.Days)(&opts.every), "every", "the `DURATION` between runs, from 10s to 24h")
 	flags.StringVar(&opts.print, "print", "", "print the job for `systemd|launchd|cron`, and install nothing")
 	flags.StringVar(&opts.scheduler, "scheduler", "", "install into `systemd|launchd|cron` (default whichever this machine runs)")
 	flags.StringVar(&opts.name, "name", "", "the job's `NAME`, to have several for one journal (default spoor-export- and a hash of its path)")
@@ -92,7 +92,7 @@ func runSchedule(cmd *cobra.Command, opts scheduleOptions, args []string) error 
 		return cli.Exit(cli.ExitUsage, err)
 	}
 	for _, warning := range jobWarnings(opts.export, job) {
-		fmt.Fprintf(cmd.ErrOrStderr(), "warning: %s\n", safetext.Line(warning))
+		cli.Sayf(cmd.ErrOrStderr(), "warning: %s", safetext.Line(warning))
 	}
 	if opts.print != "" {
 		_, err := fmt.Fprint(cmd.OutOrStdout(), text)
@@ -128,7 +128,7 @@ func installJob(cmd *cobra.Command, scheduler schedule.Scheduler, job schedule.J
 	if asJSON {
 		return cli.WriteJSON(cmd.OutOrStdout(), jobRow{job.Name, scheduler.String(), true, every.String()})
 	}
-	_, err = fmt.Fprintf(cmd.OutOrStdout(), "installed: %s (%s), every %s, with a full run once a day\n%s\n", job.Name, scheduler, &every, safetext.Lines(advice))
+	_, err = fmt.Fprintf(cmd.OutOrStdout(), "installed: %s (%s), every %s, with a full run once a day\n%s\n", job.Name, scheduler, &every, cli.Fold(cmd.OutOrStdout(), safetext.Lines(advice)))
 	return err
 }
 

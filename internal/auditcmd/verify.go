@@ -37,7 +37,7 @@ The journal alone cannot show that it was replaced or put back to an older copy.
 	flags.StringVar(&opts.request.Trust, "trust", "", "the trust `FILE`, from a copy kept off this machine")
 	opts.request.Stores.AddFlags(flags)
 	flags.StringVar(&opts.request.Policy, "policy", "", "demand the witness quorum of this tlog-policy `FILE`")
-	flags.Var((*cli.Days)(&opts.request.MaxLag), "max-lag", "exit 4 if a record older than this, such as 1h or 2d, is in no checkpoint")
+	flags.Var((*cli.Days)(&opts.request.MaxLag), "max-lag", "exit 4 if a record older than this `DURATION`, such as 1h or 2d, is in no checkpoint")
 	flags.BoolVar(&opts.json, "json", false, "print the verdict as one JSON object")
 	metrics.Flag(flags, &opts.metricsFile)
 	return cmd

@@ -159,7 +159,7 @@ func (v *Verdict) weighWitnesses(cosignatures []checkpoint.Cosignature, shortfal
 func (s Source) Explain(err error) error {
 	if errors.Is(err, verify.ErrNoJournal) {
 		return cli.WithHint(fmt.Errorf("no journal at %s", s.Path),
-			"name a home or a journal folder; if this one was deleted, --trust and --store will show that")
+			"name a home or a journal folder, or make one with 'sp init'; if this one was deleted, --trust and --store will show that")
 	}
 	if _, newer := errors.AsType[*chain.VersionError](err); newer {
 		return cli.WithHint(err, "verify it with a newer release of Spoor")

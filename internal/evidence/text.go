@@ -46,7 +46,7 @@ func (v *Verdict) WriteText(w io.Writer) error {
 	if !v.Valid() {
 		v.writeAdvice(p)
 	}
-	_, err := io.WriteString(w, p.String())
+	_, err := io.WriteString(w, cli.Fold(w, p.String()))
 	return err
 }
 

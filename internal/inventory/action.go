@@ -98,7 +98,7 @@ func (a Action) WriteText(w io.Writer) {
 	painter := cli.PainterFor(w)
 	field := func(label string, lines ...string) {
 		for _, line := range slices.DeleteFunc(lines, func(line string) bool { return line == "" }) {
-			fmt.Fprintf(w, "  %s %s\n", painter.Paint(cli.Dim, fmt.Sprintf("%-12s", label)), safetext.Line(line))
+			cli.Sayf(w, "  %s  %s", painter.Paint(cli.Dim, fmt.Sprintf("%-11s", label)), safetext.Line(line))
 			label = ""
 		}
 	}

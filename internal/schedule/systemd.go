@@ -95,7 +95,7 @@ func (s systemd) Install(ctx context.Context, j Job) (string, error) {
 		}
 	}
 	return fmt.Sprintf("units: %s.service and .timer\noutput: journalctl --user -u %s\n"+
-		"It runs while you are logged in. To keep it running after that: loginctl enable-linger", path, j.Name), nil
+		"It runs while you are logged in.\nTo keep it running after that: loginctl enable-linger", path, j.Name), nil
 }
 
 func (s systemd) Remove(ctx context.Context, name string) (bool, error) {

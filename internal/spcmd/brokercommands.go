@@ -2,13 +2,11 @@ package spcmd
 
 import (
 	"errors"
-	"fmt"
 
 	"github.com/spf13/cobra"
 
 	"github.com/spoor-audit/spoor/internal/cli"
 	"github.com/spoor-audit/spoor/internal/control"
-	"github.com/spoor-audit/spoor/internal/safetext"
 	"github.com/spoor-audit/spoor/internal/secret"
 	"github.com/spoor-audit/spoor/internal/vault"
 	"github.com/spoor-audit/spoor/internal/wire"
@@ -48,6 +46,6 @@ func withVaultKey(client control.Client, flags secret.Flags, use func(vault.Key)
 
 func printBrokerWarnings(cmd *cobra.Command, report wire.Report) {
 	for _, warning := range report.Warnings {
-		fmt.Fprintln(cmd.ErrOrStderr(), "warning:", safetext.Line(warning))
+		warnf(cmd, "%s", warning)
 	}
 }

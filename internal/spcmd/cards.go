@@ -46,7 +46,7 @@ func runPending(cmd *cobra.Command, client control.Client, asJSON bool) error {
 		return writeJSONLines(out, snapshot.Cards)
 	}
 	if len(snapshot.Cards) == 0 {
-		fmt.Fprintln(cmd.ErrOrStderr(), "no card is pending")
+		fmt.Fprintln(cmd.ErrOrStderr(), "No card is waiting.")
 		return nil
 	}
 	for _, card := range snapshot.Cards {

@@ -113,6 +113,6 @@ func writeCatalogChanges(w io.Writer, lines []string) {
 	}
 	styles := map[string]cli.Style{catalog.NewRoute: cli.Red, "+ ": cli.Green, "~ ": cli.Yellow, "- ": cli.Dim}
 	for _, line := range lines {
-		fmt.Fprintln(w, cli.PainterFor(w).Paint(styles[line[:2]], safetext.Line(line)))
+		cli.Sayf(w, "%s", cli.PainterFor(w).Paint(styles[line[:2]], safetext.Line(line)))
 	}
 }

@@ -76,7 +76,7 @@ func loadCatalog(cmd *cobra.Command, file string) (catalog.Source, *catalog.Cata
 	source, compiled, err := catalog.Load(file)
 	report := func(level string, problems []catalog.Problem) {
 		for _, p := range problems {
-			fmt.Fprintln(cmd.ErrOrStderr(), safetext.Line(fmt.Sprintf("%s:%d: %s%s", file, p.Line, level, p)))
+			cli.Sayf(cmd.ErrOrStderr(), "%s", safetext.Line(fmt.Sprintf("%s:%d: %s%s", file, p.Line, level, p)))
 		}
 	}
 	if problems, invalid := errors.AsType[catalog.Problems](err); invalid {

@@ -54,7 +54,7 @@ func (o inventoryOptions) read(cmd *cobra.Command) (inventory.Inventory, *catalo
 			inv, err = refreshInventory(cmd, h, key)
 		}
 	} else if inv, err = inventory.Read(h); err == nil || errors.Is(err, fs.ErrNotExist) {
-		fmt.Fprintln(cmd.ErrOrStderr(), "This is the plain copy, which any program of yours can edit; --vault reads the vault.")
+		cli.Sayf(cmd.ErrOrStderr(), "This is the plain copy, which your programs can edit; --vault reads the vault.")
 		err = nil
 	} else {
 		err = cli.WithHint(err, "add --vault, which writes it again")
@@ -123,5 +123,5 @@ func writeInventoryTable(w io.Writer, rows [][]table.Cell, columns ...table.Colu
 
 func warnf(cmd *cobra.Command, format string, args ...any) {
 	out := cmd.ErrOrStderr()
-	fmt.Fprintln(out, cli.PainterFor(out).Paint(cli.Yellow, "warning:"), safetext.Line(fmt.Sprintf(format, args...)))
+	cli.Sayf(out, "%s %s", cli.PainterFor(out).Paint(cli.Yellow, "warning:"), safetext.Line(fmt.Sprintf(format, args...)))
 }

@@ -27,10 +27,10 @@ cannot be written.`,
 		RunE:    func(cmd *cobra.Command, _ []string) error { return runServe(cmd, times) },
 	}
 	flags := cmd.Flags()
-	flags.DurationVar(&times.IdleLock, "idle-lock", times.IdleLock, "lock the vault after this `TIME` with no approval or approved call; 0 for never")
-	flags.DurationVar(&times.SessionIdle, "session-idle", times.SessionIdle, "end a session after this `TIME` with no call; 0 for never")
-	flags.DurationVar(&times.Wait, "approval-wait", times.Wait, "answer queued after this `TIME` with no decision; at most 50s")
-	flags.DurationVar(&times.Card, "approval-ttl", times.Card, "let a card, and a yes to one call, expire after this `TIME`")
+	flags.DurationVar(&times.IdleLock, "idle-lock", times.IdleLock, "lock the vault after this `DURATION` with no approval or approved call; 0 for never")
+	flags.DurationVar(&times.SessionIdle, "session-idle", times.SessionIdle, "end a session after this `DURATION` with no call; 0 for never")
+	flags.DurationVar(&times.Wait, "approval-wait", times.Wait, "answer queued after this `DURATION` with no decision; at most 50s")
+	flags.DurationVar(&times.Card, "approval-ttl", times.Card, "let a card, and a yes to one call, expire after this `DURATION`")
 	return cmd
 }
 

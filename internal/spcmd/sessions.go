@@ -50,7 +50,7 @@ func runSessions(cmd *cobra.Command, client control.Client, asJSON bool) error {
 		return writeJSONLines(out, snapshot.Sessions)
 	}
 	if len(snapshot.Sessions) == 0 {
-		fmt.Fprintln(cmd.ErrOrStderr(), "no session is live")
+		fmt.Fprintln(cmd.ErrOrStderr(), "No session is live; 'sp audit sessions' lists past ones.")
 		return nil
 	}
 	var rows [][]table.Cell

@@ -44,7 +44,7 @@ func runStatus(cmd *cobra.Command, client control.Client, asJSON bool) error {
 	fmt.Fprintf(cmd.OutOrStdout(), "home: %s\n", safetext.Line(string(client.Home)))
 	writeStatus(cmd.OutOrStdout(), status)
 	if hint := nextStep(client, status); hint != "" {
-		fmt.Fprintln(cmd.ErrOrStderr(), "hint:", hint)
+		cli.Sayf(cmd.ErrOrStderr(), "hint: %s", hint)
 	}
 	return nil
 }

@@ -39,7 +39,7 @@ func (o *Options) AddFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&o.Profile, "aws-profile", "", "the AWS profile `NAME` for S3 stores")
 	flags.StringVar(&o.CAFile, "ca-file", "", "PEM `FILE` with the private CA of S3 stores")
 	o.Timeout = s3.DefaultTimeout
-	flags.Var((*cli.Days)(&o.Timeout), "store-timeout", "how long each try of an S3 request may take")
+	flags.Var((*cli.Days)(&o.Timeout), "store-timeout", "give each try of an S3 request this `DURATION`")
 }
 
 // Named returns the URLs given with --store, or else the one in $SPOOR_STORE.

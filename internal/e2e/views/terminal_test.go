@@ -35,13 +35,12 @@ func TestTablesFitTheTerminal(t *testing.T) {
 	for _, columns := range []int{60, 80, 160} {
 		for _, name := range []string{"sessions", "actions", "timeline"} {
 			screen := onTerminal(t, day.Journal, columns, "NO_COLOR=1", name)
-			_, rows, _ := strings.Cut(screen, "\n\n") // the verdict's lines are fixed
-			for line := range strings.SplitSeq(rows, "\n") {
+			for line := range strings.SplitSeq(screen, "\n") {
 				if displaywidth.String(line) > columns || strings.Contains(line, "\x1b") {
 					t.Errorf("%s at %d columns has %q", name, columns, line)
 				}
 			}
-			expectText(t, rows, "CET", "10:00:0", "adopt")
+			expectText(t, screen, "CET", "10:00:0", "adopt")
 		}
 	}
 }
