@@ -36,7 +36,7 @@ test:
 # Only where there is concurrency. The end-to-end tests run programs that are
 # built without the detector.
 race:
-	CGO_ENABLED=1 go test -race -count=1 $$(go list -f '{{range .GoFiles}}{{$$.Dir}}/{{.}}{{"\n"}}{{end}}' ./... | \
+	CGO_ENABLED=1 go test -race -short -count=1 $$(go list -f '{{range .GoFiles}}{{$$.Dir}}/{{.}}{{"\n"}}{{end}}' ./... | \
 		sed 's|^$(CURDIR)|.|' | grep -Ev '/internal/(e2e|demo|testbin)/' | \
 		xargs grep -lE '^[[:space:]]*go [a-z]|"sync(/atomic)?"|errgroup' | sed 's|/[^/]*$$||' | sort -u)
 
@@ -64,7 +64,7 @@ bench:
 	cd test && go run ./bench
 
 soak:
-	cd test && go test -v -count=1 -timeout 2h ./soak -calls 100000
+	cd test && go test -v -count=1 -timeout 2h ./soak -calls 100000 -calls 100000
 
 # go test fuzzes one function at a time.
 fuzz:

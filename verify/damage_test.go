@@ -82,8 +82,16 @@ func TestResultsDoNotDependOnCores(t *testing.T) {
 	}
 }
 
+// skipIfShort spares the race detector thousands of runs of the same code.
+func skipIfShort(t *testing.T) {
+	if testing.Short() {
+		t.Skip("exhaustive")
+	}
+}
+
 // eachFile runs a sweep over each file of a closed and of a live journal.
 func eachFile(t *testing.T, sweep func(t *testing.T, log *forge.Log, file string, places []forge.Place)) {
+	skipIfShort(t)
 	closed, live := sample().Final, sample().Live
 	for _, file := range slices.Sorted(maps.Keys(closed.Files)) {
 		for name, log := range map[string]*forge.Log{"closed": closed, "live": live} {

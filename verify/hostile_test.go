@@ -64,6 +64,7 @@ func TestNothingIsNotValid(t *testing.T) {
 }
 
 func TestHugeFiles(t *testing.T) {
+	skipIfShort(t)
 	for _, name := range []string{chain.HeadPath, actions2, sample().Live.Head().Pair.ID(chain.Actions).Path()} {
 		dir := onDisk(t, sample().Live)
 		must(t, os.Truncate(filepath.Join(dir, name), 1<<36))

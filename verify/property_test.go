@@ -48,6 +48,7 @@ var damages = []damage{
 }
 
 func TestCombinedDamage(t *testing.T) {
+	skipIfShort(t)
 	original := sample().Final
 	places := original.Places()
 	for seed := range uint64(*rounds) {
@@ -68,6 +69,7 @@ func TestCombinedDamage(t *testing.T) {
 // Edits with recomputed digests, mixed with other damage, may blur the first
 // broken sequence. They must never make a forged record count as proven.
 func TestForgeryIsNeverProven(t *testing.T) {
+	skipIfShort(t)
 	original := sample().Final
 	events := slices.DeleteFunc(original.Places(), func(p forge.Place) bool { return !p.Kind().IsEvent() })
 	for seed := range uint64(*rounds) {

@@ -4,14 +4,19 @@ package trustfile
 
 import (
 	"fmt"
+	"os"
 
 	"github.com/spoor-audit/spoor/checkpoint"
 	"github.com/spoor-audit/spoor/internal/cli"
+	"github.com/spoor-audit/spoor/internal/home"
 	"github.com/spoor-audit/spoor/internal/textfile"
 )
 
-// Read returns the trust file at path.
+// Read returns the trust file at path, or in the kit that path names.
 func Read(path string) (*checkpoint.Trust, error) {
+	if info, err := os.Stat(path); err == nil && info.IsDir() {
+		path = home.Home(path).Trust()
+	}
 	t, err := read(path, "the trust file", checkpoint.MaxTrustBytes, checkpoint.ParseTrust)
 	return t, cli.WithHint(err, "a trust file is the trust.json that 'sp init' makes in the home and 'sp kit' copies")
 }

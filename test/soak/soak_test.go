@@ -1,7 +1,5 @@
 // Package soak_test keeps a broker as busy as it can be, with the audit
-// commands running beside it. The full size is:
-//
-//	go test ./soak -v -timeout 1h -calls 100000
+// commands running beside it. "make soak" runs it at full size.
 package soak_test
 
 import (

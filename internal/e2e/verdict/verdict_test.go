@@ -159,6 +159,7 @@ func TestCheckingNothingIsNoSuccess(t *testing.T) {
 func TestAnotherLogInThisOnesPlace(t *testing.T) {
 	home, _ := newHome(t)
 	other, _ := newHome(t)
+	audit(t, 1, "verify", other, "--trust", home) // a kit is a folder like this
 	contains(t, audit(t, 1, "verify", other, "--trust", filepath.Join(home, "trust.json")).Stdout, "first broken sequence: 1\ncause: foreign\n", "identity: not the log")
 
 	// With record 1 gone, the trust file has nothing to be compared with.
