@@ -64,7 +64,7 @@ bench:
 	cd test && go run ./bench
 
 soak:
-	cd test && go test -v -count=1 -timeout 2h ./soak -calls 100000 -calls 100000
+	cd test && go test -v -count=1 -timeout 2h ./soak -calls 100000
 
 # go test fuzzes one function at a time.
 fuzz:

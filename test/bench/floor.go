@@ -31,19 +31,16 @@ type signedSeal struct {
 
 func (b *bench) againstFloor() (rows []row, err error) {
 	for _, in := range []input{busy, desk} {
-		var ours sample
-		if in == busy {
-			ours, err = b.verifyBusy()
-		} else {
-			ours, err = b.verify(b.path(in))
+		verifying, jobErr := b.verifyJob(b.path(in))
+		hashing, floorErr := floorTimer(b.path(in))
+		if err := errors.Join(jobErr, floorErr); err != nil {
+			return rows, err
 		}
+		samples, err := inTurn(b.timer(verifying), hashing)
 		if err != nil {
 			return rows, err
 		}
-		floor, err := measureFloor(b.path(in))
-		if err != nil {
-			return rows, err
-		}
+		ours, floor := samples[0], samples[1]
 		rows = append(rows, row{
 			what: "verify's speed, against the floor, at `" + string(in) + "` pace", measured: against(ours.wall, floor.wall),
 			value: 100 * ratio(floor.wall, ours.wall), format: percent, atLeast: 60,
@@ -52,15 +49,15 @@ func (b *bench) againstFloor() (rows []row, err error) {
 	return rows, nil
 }
 
-// measureFloor times only what the format demands, in memory and on all cores:
+// floorTimer times only what the format demands, in memory and on all cores:
 // each record's digest, the Merkle tree's inner nodes, and each seal's signature.
-func measureFloor(dir string) (sample, error) {
+func floorTimer(dir string) (func() (sample, error), error) {
 	blocks, root, err := loadBlocks(dir)
 	if err != nil {
-		return sample{}, err
+		return nil, err
 	}
 	runtime.GC()
-	return repeat(func() (sample, error) {
+	return func() (sample, error) {
 		started := time.Now()
 		got, sealed := checkBlocks(blocks)
 		elapsed := time.Since(started)
@@ -68,7 +65,7 @@ func measureFloor(dir string) (sample, error) {
 			return sample{}, errors.New("the floor computes another root than verify, or refuses a seal")
 		}
 		return sample{wall: elapsed}, nil
-	})
+	}, nil
 }
 
 func loadBlocks(dir string) (blocks []*block, root chain.Digest, err error) {

@@ -51,7 +51,29 @@ type job struct {
 }
 
 func (b *bench) measure(j job) (sample, error) {
-	return repeat(func() (sample, error) { return b.time(j) })
+	return repeat(b.timer(j))
+}
+
+func (b *bench) timer(j job) func() (sample, error) {
+	return func() (sample, error) { return b.time(j) }
+}
+
+// inTurn alternates between pieces of work. A shared machine's speed drifts by
+// more than the tenth that a tight ratio allows, and so all drift together.
+func inTurn(runs ...func() (sample, error)) ([]sample, error) {
+	const rounds = 9
+	samples, walls := make([]sample, len(runs)), make([][]time.Duration, len(runs))
+	for range rounds {
+		for i, run := range runs {
+			s, err := run()
+			if err != nil {
+				return nil, err
+			}
+			walls[i] = append(walls[i], s.wall)
+			samples[i] = sample{median(walls[i]), max(samples[i].peak, s.peak)}
+		}
+	}
+	return samples, nil
 }
 
 // time runs a job once. Its output goes to files, so that no reader competes

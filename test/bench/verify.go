@@ -18,15 +18,20 @@ func (b *bench) verifyCommand(dir string) []string {
 	return []string{b.audit, "verify", dir, "--trust", home.Home(dir).Trust()}
 }
 
-// verify measures sp-audit on an intact journal.
-func (b *bench) verify(dir string) (sample, error) {
+// verifyJob is sp-audit on an intact journal.
+func (b *bench) verifyJob(dir string) (job, error) {
 	head, err := chain.ReadHead(journalOf(dir))
+	return job{command: b.verifyCommand(dir), says: []string{
+		fmt.Sprintf("records: %d\n", head.Size), "chain: valid\n", fmt.Sprintf("seals: valid through sequence %d\n", head.Size),
+	}}, err
+}
+
+func (b *bench) verify(dir string) (sample, error) {
+	j, err := b.verifyJob(dir)
 	if err != nil {
 		return sample{}, err
 	}
-	return b.measure(job{command: b.verifyCommand(dir), says: []string{
-		fmt.Sprintf("records: %d\n", head.Size), "chain: valid\n", fmt.Sprintf("seals: valid through sequence %d\n", head.Size),
-	}})
+	return b.measure(j)
 }
 
 // againstPeer compares verify with a peer's verifier.
@@ -43,14 +48,16 @@ func (b *bench) againstPeer(name string, peer job, target float64) ([]row, error
 }
 
 func (b *bench) scale() ([]row, error) {
-	base, err := b.verifyBusy()
+	baseJob, baseErr := b.verifyJob(b.path(busy))
+	bigJob, bigErr := b.verifyJob(b.path(large))
+	if err := errors.Join(baseErr, bigErr); err != nil {
+		return nil, err
+	}
+	samples, err := inTurn(b.timer(baseJob), b.timer(bigJob))
 	if err != nil {
 		return nil, err
 	}
-	big, err := b.verify(b.path(large))
-	if err != nil {
-		return nil, err
-	}
+	base, big := samples[0], samples[1]
 	many := count(largeFactor * b.records)
 	return []row{
 		memory("verify's memory", base, verifyMiB),
