@@ -40,14 +40,12 @@ func (t *transport) RoundTrip(request *http.Request) (*http.Response, error) {
 	if err != nil {
 		return nil, err
 	}
-	stop := context.AfterFunc(ctx, func() { raw.Close() })
-	hangUp := func() error {
-		stop()
-		return raw.Close()
-	}
+	// The connection closes in the background, so that the answer does not wait.
+	lifetime, hangUp := context.WithCancel(ctx)
+	context.AfterFunc(lifetime, func() { raw.Close() })
 	response, err := t.exchange(raw, host, request)
 	if err != nil {
-		_ = hangUp() // the failure says more
+		hangUp()
 		return nil, err
 	}
 	response.Body = body{response.Body, hangUp}
@@ -57,10 +55,13 @@ func (t *transport) RoundTrip(request *http.Request) (*http.Response, error) {
 // A body hangs up when it is closed, where the standard one reads to the end.
 type body struct {
 	io.Reader
-	hangUp func() error
+	hangUp func()
 }
 
-func (b body) Close() error { return b.hangUp() }
+func (b body) Close() error {
+	b.hangUp()
+	return nil
+}
 
 func (t *transport) exchange(raw net.Conn, host string, request *http.Request) (*http.Response, error) {
 	ctx := request.Context()
