@@ -31,6 +31,9 @@ func invoked(t *testing.T, where, shell string) map[string]bool {
 			continue
 		}
 		cmd.InitDefaultHelpFlag()
+		if match[1] != "" && cmd.Name() == "audit" {
+			cmd.Version = cli.Version() // in sp-audit, this command is the root
+		}
 		cmd.InitDefaultVersionFlag()
 		for _, word := range rest {
 			name, _, _ := strings.Cut(word, "=")
