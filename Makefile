@@ -12,9 +12,9 @@ VERSION ?= $(if $(COMMIT),$(shell git describe --tags --match 'v[0-9]*' --dirty 
 	echo "v0.0.0-$$(git rev-list --count HEAD)-g$$(git describe --always --abbrev=12 --exclude '*' --dirty)"),v0.0.0-devel)
 SOURCE_DATE_EPOCH ?= $(or $(shell git log -1 --format=%ct 2>/dev/null),0)
 
-CLI     = github.com/spoor-audit/spoor/internal/cli
-STAMP   = -X $(CLI).version=$(VERSION) -X $(CLI).commit=$(COMMIT)
-PACKAGE = go run -buildvcs=false ./internal/dist -version '$(VERSION)' -time $(SOURCE_DATE_EPOCH)
+PROGRAM = github.com/spoor-audit/spoor/internal/host/program
+STAMP   = -X $(PROGRAM).version=$(VERSION) -X $(PROGRAM).commit=$(COMMIT)
+PACKAGE = go run -buildvcs=false ./internal/tools/dist -version '$(VERSION)' -time $(SOURCE_DATE_EPOCH)
 
 LINT_VERSION = 2.12.2
 LINT_DIR     = $(or $(SPOOR_TOOLS),.tools)/golangci-lint-$(LINT_VERSION)
@@ -27,7 +27,7 @@ build:
 	go build -buildvcs=false -ldflags '$(STAMP)' -o bin/ ./cmd/sp ./cmd/sp-audit
 
 demo: build
-	go run ./internal/demo -bin bin -out "$(DEMO)"
+	go run ./internal/tools/demo -bin bin -out "$(DEMO)"
 
 test:
 	go test -count=1 ./...
@@ -37,14 +37,14 @@ test:
 # built without the detector.
 race:
 	CGO_ENABLED=1 go test -race -short -count=1 $$(go list -f '{{range .GoFiles}}{{$$.Dir}}/{{.}}{{"\n"}}{{end}}' ./... | \
-		sed 's|^$(CURDIR)|.|' | grep -Ev '/internal/(e2e|demo|testbin)/' | \
+		sed 's|^$(CURDIR)|.|' | grep -Ev '/internal/(e2e|tools/demo|testkit/(harness|testbin|script|doctest))/' | \
 		xargs grep -lE '^[[:space:]]*go [a-z]|"sync(/atomic)?"|errgroup' | sed 's|/[^/]*$$||' | sort -u)
 
 # System call names differ between architectures, and procid and socket use them.
 cross:
 	GOOS=darwin GOARCH=arm64 go build ./...
-	GOOS=darwin GOARCH=amd64 go build ./internal/procid ./internal/socket
-	GOOS=linux GOARCH=arm64 go build ./internal/procid ./internal/socket
+	GOOS=darwin GOARCH=amd64 go build ./internal/broker/procid ./internal/broker/socket
+	GOOS=linux GOARCH=arm64 go build ./internal/broker/procid ./internal/broker/socket
 	GOOS=windows GOARCH=amd64 go build ./cmd/sp-audit ./chain/... ./verify/... ./checkpoint/... ./export/... ./testvectors/...
 
 lint:

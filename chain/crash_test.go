@@ -15,7 +15,7 @@ import (
 	"testing"
 
 	"github.com/spoor-audit/spoor/chain"
-	"github.com/spoor-audit/spoor/internal/memdisk"
+	"github.com/spoor-audit/spoor/internal/testkit/memdisk"
 	"github.com/spoor-audit/spoor/verify"
 )
 

@@ -8,7 +8,7 @@ import (
 	"golang.org/x/mod/sumdb/tlog"
 
 	"github.com/spoor-audit/spoor/chain"
-	"github.com/spoor-audit/spoor/internal/forge"
+	"github.com/spoor-audit/spoor/internal/testkit/forge"
 )
 
 func TestTreeAgreesWithTlog(t *testing.T) {

@@ -14,8 +14,8 @@ import (
 	"time"
 
 	"github.com/spoor-audit/spoor/chain"
-	"github.com/spoor-audit/spoor/internal/forge"
-	"github.com/spoor-audit/spoor/internal/memdisk"
+	"github.com/spoor-audit/spoor/internal/testkit/forge"
+	"github.com/spoor-audit/spoor/internal/testkit/memdisk"
 )
 
 var sample = sync.OnceValue(forge.NewSample)

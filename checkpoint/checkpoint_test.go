@@ -20,29 +20,22 @@ import (
 
 	"github.com/spoor-audit/spoor/chain"
 	"github.com/spoor-audit/spoor/checkpoint"
+	"github.com/spoor-audit/spoor/internal/testkit/must"
 )
 
 const origin = "example.com/laptop"
 
 var sample = checkpoint.Checkpoint{Origin: origin, Size: 184, Root: sha256.Sum256([]byte("root"))}
 
-// must is for set-up that cannot fail unless the code is broken.
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
-
 func newKey(origin string) (*checkpoint.Signer, *checkpoint.Trust) {
 	keyFile, key, err := checkpoint.GenerateKey(origin)
-	return must(checkpoint.ParseKey(must(keyFile, err))), &checkpoint.Trust{Origin: origin, Keys: []string{key}}
+	return must.Get(checkpoint.ParseKey(must.Get(keyFile, err))), &checkpoint.Trust{Origin: origin, Keys: []string{key}}
 }
 
 func TestAnyNoteVerifierReadsACheckpoint(t *testing.T) {
 	signer, trust := newKey(origin)
-	signed := must(signer.Sign(t.Context(), sample))
-	n, err := note.Open(signed, note.VerifierList(must(note.NewVerifier(trust.Keys[0]))))
+	signed := must.Get(signer.Sign(t.Context(), sample))
+	n, err := note.Open(signed, note.VerifierList(must.Get(note.NewVerifier(trust.Keys[0]))))
 	if want := origin + "\n184\nSBNJTRN+FjG7owHVrKtue7eqdM4RhdRWVl71HXN2d7I=\n"; err != nil || n.Text != want {
 		t.Fatalf("got %+v, %v; want the text %q", n, err, want)
 	}
@@ -55,15 +48,15 @@ func TestOpenTellsFailuresApart(t *testing.T) {
 	signer, trust := newKey(origin)
 	stranger, _ := newKey(origin)
 	neighbour, _ := newKey("example.com/other")
-	good := string(must(signer.Sign(t.Context(), sample)))
+	good := string(must.Get(signer.Sign(t.Context(), sample)))
 	root := strings.Split(good, "\n")[2]
 	for name, test := range map[string]struct {
 		signed string
 		want   error
 	}{
 		"changed size":     {strings.Replace(good, "184", "185", 1), checkpoint.ErrBadSignature},
-		"unknown signer":   {string(must(stranger.Sign(t.Context(), sample))), checkpoint.ErrUnknownSigner},
-		"other origin":     {string(must(neighbour.Sign(t.Context(), checkpoint.Checkpoint{Origin: neighbour.Origin(), Size: 1}))), checkpoint.ErrOtherLog},
+		"unknown signer":   {string(must.Get(stranger.Sign(t.Context(), sample))), checkpoint.ErrUnknownSigner},
+		"other origin":     {string(must.Get(neighbour.Sign(t.Context(), checkpoint.Checkpoint{Origin: neighbour.Origin(), Size: 1}))), checkpoint.ErrOtherLog},
 		"empty":            {"", checkpoint.ErrMalformed},
 		"unsigned":         {sample.Text() + "\n", checkpoint.ErrMalformed},
 		"size 0":           {strings.Replace(good, "184", "0", 1), checkpoint.ErrMalformed},
@@ -85,7 +78,7 @@ func TestOpenTellsFailuresApart(t *testing.T) {
 
 func TestNoChangedByteOpensAsAnotherCheckpoint(t *testing.T) {
 	signer, trust := newKey(origin)
-	signed := must(signer.Sign(t.Context(), sample))
+	signed := must.Get(signer.Sign(t.Context(), sample))
 	for i := range signed {
 		changed := bytes.Clone(signed)
 		changed[i] ^= 1
@@ -100,7 +93,7 @@ func TestRetiredKeysStillOpen(t *testing.T) {
 	current, _ := newKey(origin)
 	trust.Keys = append(trust.Keys, current.VerifierKey())
 	for _, signer := range []*checkpoint.Signer{old, current} {
-		if _, err := trust.Open(must(signer.Sign(t.Context(), sample))); err != nil {
+		if _, err := trust.Open(must.Get(signer.Sign(t.Context(), sample))); err != nil {
 			t.Error(err)
 		}
 	}
@@ -124,7 +117,7 @@ func TestSignRefuses(t *testing.T) {
 func TestOtherNotesAreNotCheckpoints(t *testing.T) {
 	signer, trust := newKey(origin)
 	const text = "heartbeat\n" + origin + "\n1700000000\n"
-	signed := must(signer.SignText(t.Context(), text))
+	signed := must.Get(signer.SignText(t.Context(), text))
 	if got, err := trust.OpenText(signed); got != text || err != nil {
 		t.Errorf("OpenText = %q, %v", got, err)
 	}
@@ -134,28 +127,28 @@ func TestOtherNotesAreNotCheckpoints(t *testing.T) {
 }
 
 func ecdsaSigner(private *ecdsa.PrivateKey, hash func([]byte) []byte) *checkpoint.Signer {
-	return must(checkpoint.NewSigner(origin, private.Public(), func(_ context.Context, message []byte) ([]byte, error) {
+	return must.Get(checkpoint.NewSigner(origin, private.Public(), func(_ context.Context, message []byte) ([]byte, error) {
 		return ecdsa.SignASN1(rand.Reader, private, hash(message))
 	}))
 }
 
 func TestECDSAKeyIDIsTheHashOfItsDER(t *testing.T) {
 	for _, curve := range []elliptic.Curve{elliptic.P256(), elliptic.P384(), elliptic.P521()} {
-		private := must(ecdsa.GenerateKey(curve, rand.Reader))
+		private := must.Get(ecdsa.GenerateKey(curve, rand.Reader))
 		signer := ecdsaSigner(private, func(b []byte) []byte { sum := sha256.Sum256(b); return sum[:] })
-		id := sha256.Sum256(must(x509.MarshalPKIXPublicKey(private.Public())))
+		id := sha256.Sum256(must.Get(x509.MarshalPKIXPublicKey(private.Public())))
 		if want := fmt.Sprintf("%s+%x+A", origin, id[:4]); !strings.HasPrefix(signer.VerifierKey(), want) {
 			t.Errorf("key %s does not begin with %s", signer.VerifierKey(), want)
 		}
 		trust := checkpoint.Trust{Origin: origin, Keys: []string{signer.VerifierKey()}}
-		if _, err := trust.Open(must(signer.Sign(t.Context(), sample))); err != nil {
+		if _, err := trust.Open(must.Get(signer.Sign(t.Context(), sample))); err != nil {
 			t.Error(err)
 		}
 	}
 }
 
 func TestAWrongSignatureIsNeverReturned(t *testing.T) {
-	signer := ecdsaSigner(must(ecdsa.GenerateKey(elliptic.P384(), rand.Reader)), func(b []byte) []byte { sum := sha512.Sum384(b); return sum[:] })
+	signer := ecdsaSigner(must.Get(ecdsa.GenerateKey(elliptic.P384(), rand.Reader)), func(b []byte) []byte { sum := sha512.Sum384(b); return sum[:] })
 	signed, err := signer.Sign(t.Context(), sample)
 	if signed != nil || err == nil || errors.Is(err, checkpoint.ErrBadSignature) {
 		t.Errorf("Sign = %q, %v; want an error that is not evidence against the log", signed, err)
@@ -163,7 +156,7 @@ func TestAWrongSignatureIsNeverReturned(t *testing.T) {
 }
 
 func TestUnusableKeys(t *testing.T) {
-	for _, public := range []any{&rsa.PublicKey{}, must(ecdsa.GenerateKey(elliptic.P224(), rand.Reader)).Public(), nil} {
+	for _, public := range []any{&rsa.PublicKey{}, must.Get(ecdsa.GenerateKey(elliptic.P224(), rand.Reader)).Public(), nil} {
 		if key, err := checkpoint.VerifierKey(origin, public); err == nil {
 			t.Errorf("%T became %s", public, key)
 		}
@@ -175,7 +168,7 @@ func TestUnusableKeys(t *testing.T) {
 
 func TestParseKey(t *testing.T) {
 	keyFile, key, err := checkpoint.GenerateKey(origin)
-	saved := "\ufeff\r\n  " + strings.TrimSpace(string(must(keyFile, err))) + " \r\n\r\n"
+	saved := "\ufeff\r\n  " + strings.TrimSpace(string(must.Get(keyFile, err))) + " \r\n\r\n"
 	if signer, err := checkpoint.ParseKey([]byte(saved)); err != nil || signer.VerifierKey() != key {
 		t.Errorf("a key as an editor saves it: %v", err)
 	}
@@ -188,7 +181,7 @@ func TestParseKey(t *testing.T) {
 }
 
 func TestImportsStayLight(t *testing.T) {
-	deps := string(must(exec.Command("go", "list", "-deps", ".").Output()))
+	deps := string(must.Get(exec.Command("go", "list", "-deps", ".").Output()))
 	for _, heavy := range []string{"sigstore", "protobuf", "net/http", "os/exec", "spoor/internal"} {
 		if strings.Contains(deps, heavy) {
 			t.Errorf("package checkpoint links %s", heavy)
@@ -198,7 +191,7 @@ func TestImportsStayLight(t *testing.T) {
 
 func FuzzParse(f *testing.F) {
 	signer, _ := newKey(origin)
-	f.Add(must(signer.Sign(f.Context(), sample)))
+	f.Add(must.Get(signer.Sign(f.Context(), sample)))
 	f.Fuzz(func(t *testing.T, signed []byte) {
 		c, err := checkpoint.Parse(signed)
 		if err == nil && (!bytes.HasPrefix(signed, []byte(c.Text()+"\n")) || c.Size == 0 || c.Size > chain.MaxSequence) {
@@ -209,7 +202,7 @@ func FuzzParse(f *testing.F) {
 
 func FuzzParseKey(f *testing.F) {
 	keyFile, _, err := checkpoint.GenerateKey(origin)
-	f.Add(must(keyFile, err))
+	f.Add(must.Get(keyFile, err))
 	f.Fuzz(func(t *testing.T, keyFile []byte) {
 		if signer, err := checkpoint.ParseKey(keyFile); err == nil {
 			if _, err := signer.SignText(t.Context(), "text\n"); err != nil {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/spoor-audit/spoor/chain"
 	"github.com/spoor-audit/spoor/checkpoint"
+	"github.com/spoor-audit/spoor/internal/testkit/must"
 )
 
 // A log signs a checkpoint, and anyone with its trust file opens it.
@@ -40,29 +41,29 @@ func Example() {
 }
 
 func ExampleProve() {
-	dir := must(os.MkdirTemp("", "example"))
+	dir := must.Get(os.MkdirTemp("", "example"))
 	defer os.RemoveAll(dir)
-	w := must(chain.Create(chain.Dir(dir), "example.com/laptop", "", chain.Options{}))
+	w := must.Get(chain.Create(chain.Dir(dir), "example.com/laptop", "", chain.Options{}))
 	defer w.Close()
 	journal := os.DirFS(filepath.Join(dir, chain.JournalPath))
 	signer, trust := newKey("example.com/laptop")
 	// The root of a log of one record is that record's digest.
-	head := must(chain.ReadHead(journal))
+	head := must.Get(chain.ReadHead(journal))
 	trust.FirstDigest = head.Digest
-	signed := must(signer.Sign(context.Background(), checkpoint.Checkpoint{Origin: trust.Origin, Size: 1, Root: head.Digest}))
+	signed := must.Get(signer.Sign(context.Background(), checkpoint.Checkpoint{Origin: trust.Origin, Size: 1, Root: head.Digest}))
 
-	file := must(checkpoint.Prove(journal, 1, signed)).Encode()
+	file := must.Get(checkpoint.Prove(journal, 1, signed)).Encode()
 
 	// Checking needs only that file and the trust file.
-	proof := must(checkpoint.ParseProof(file))
-	c := must(proof.Check(trust))
+	proof := must.Get(checkpoint.ParseProof(file))
+	c := must.Get(proof.Check(trust))
 	fmt.Printf("record %d (%s) is in %s\n", proof.Record.Sequence(), proof.Record.Kind(), c.Origin)
 	// Output: record 1 (origin) is in example.com/laptop
 }
 
 func ExamplePolicy_Check() {
 	north, south := newCosigner("north.example"), newCosigner("south.example")
-	policy := must(checkpoint.ParsePolicy(fmt.Appendf(nil, `
+	policy := must.Get(checkpoint.ParsePolicy(fmt.Appendf(nil, `
 witness north %s https://north.example
 witness south %s https://south.example
 group both all north south

@@ -14,6 +14,7 @@ import (
 	"golang.org/x/mod/sumdb/note"
 
 	"github.com/spoor-audit/spoor/checkpoint"
+	"github.com/spoor-audit/spoor/internal/testkit/must"
 )
 
 type cosigner struct {
@@ -23,16 +24,16 @@ type cosigner struct {
 
 func newCosigner(name string) cosigner {
 	private, public, err := note.GenerateKey(rand.Reader, name)
-	return cosigner{must(formats.VKeyToCosignatureV1(must(public, err))), public, must(formats.NewSignerForCosignatureV1(private))}
+	return cosigner{must.Get(formats.VKeyToCosignatureV1(must.Get(public, err))), public, must.Get(formats.NewSignerForCosignatureV1(private))}
 }
 
 func (w cosigner) line(c checkpoint.Checkpoint) string {
-	return string(must(note.Sign(&note.Note{Text: c.Text()}, w.signer))[len(c.Text())+1:])
+	return string(must.Get(note.Sign(&note.Note{Text: c.Text()}, w.signer))[len(c.Text())+1:])
 }
 
 func signedSample() (signed, logKey string) {
 	signer, _ := newKey(origin)
-	return string(must(signer.Sign(context.Background(), sample))), signer.VerifierKey()
+	return string(must.Get(signer.Sign(context.Background(), sample))), signer.VerifierKey()
 }
 
 func TestQuorumOfNestedGroups(t *testing.T) {
@@ -43,7 +44,7 @@ func TestQuorumOfNestedGroups(t *testing.T) {
 		w := newCosigner("witness.example/" + name)
 		text, lines = text+fmt.Sprintf("witness %s %s\n", name, w.key), append(lines, w.line(sample))
 	}
-	policy := must(checkpoint.ParsePolicy([]byte(text + "group X 2 X1 X2 X3\ngroup Y any Y1 Y2 Y3\ngroup both all X Y\nquorum both\n")))
+	policy := must.Get(checkpoint.ParsePolicy([]byte(text + "group X 2 X1 X2 X3\ngroup Y any Y1 Y2 Y3\ngroup both all X Y\nquorum both\n")))
 	for subset := range uint(1 << 6) {
 		cosigned := signed
 		for i, line := range lines {
@@ -63,9 +64,9 @@ func TestEveryKindOfWitnessKey(t *testing.T) {
 	signed, _ := signedSample()
 	w := newCosigner("witness.example")
 	private, public, err := formats.GenerateMLDSAKey("witness.example")
-	postQuantum := cosigner{key: must(public, err), signer: must(formats.NewSignerForCosignatureV1(private))}
+	postQuantum := cosigner{key: must.Get(public, err), signer: must.Get(formats.NewSignerForCosignatureV1(private))}
 	for key, line := range map[string]string{w.key: w.line(sample), w.plainKey: w.line(sample), postQuantum.key: postQuantum.line(sample)} {
-		found, err := must(checkpoint.ParsePolicy([]byte("witness w " + key + "\nquorum w\n"))).Check([]byte(signed + line))
+		found, err := must.Get(checkpoint.ParsePolicy([]byte("witness w " + key + "\nquorum w\n"))).Check([]byte(signed + line))
 		if err != nil || found[0].Witness != "w" || found[0].Line != line || time.Since(found[0].Time).Abs() > time.Hour {
 			t.Errorf("%.40s: %+v, %v", key, found, err)
 		}
@@ -75,7 +76,7 @@ func TestEveryKindOfWitnessKey(t *testing.T) {
 func TestForgedCosignatures(t *testing.T) {
 	signed, _ := signedSample()
 	w, impostor := newCosigner("witness.example"), newCosigner("witness.example")
-	policy := must(checkpoint.ParsePolicy([]byte("witness w " + w.key + "\nquorum w\n")))
+	policy := must.Get(checkpoint.ParsePolicy([]byte("witness w " + w.key + "\nquorum w\n")))
 	earlier := sample
 	earlier.Size--
 	if _, err := policy.Check([]byte(signed + impostor.line(sample))); !errors.Is(err, checkpoint.ErrNoQuorum) {
@@ -102,7 +103,7 @@ func TestPolicyThatListsLogs(t *testing.T) {
 		"log " + retired + "\n":             checkpoint.ErrNoQuorum,
 		"log " + other.VerifierKey() + "\n": checkpoint.ErrNoQuorum,
 	} {
-		if _, err := must(checkpoint.ParsePolicy([]byte(logs + "quorum none\n"))).Check([]byte(signed)); !errors.Is(err, want) {
+		if _, err := must.Get(checkpoint.ParsePolicy([]byte(logs + "quorum none\n"))).Check([]byte(signed)); !errors.Is(err, want) {
 			t.Errorf("%q: got %v, want %v", logs, err, want)
 		}
 	}

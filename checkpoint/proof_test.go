@@ -14,7 +14,8 @@ import (
 
 	"github.com/spoor-audit/spoor/chain"
 	"github.com/spoor-audit/spoor/checkpoint"
-	"github.com/spoor-audit/spoor/internal/witnesstest"
+	"github.com/spoor-audit/spoor/internal/testkit/must"
+	"github.com/spoor-audit/spoor/internal/testkit/witnesstest"
 )
 
 func tlogHashes[H ~[32]byte](path []H) (hashes []tlog.Hash) {
@@ -31,14 +32,14 @@ func TestProofsAtEveryPairOfSizes(t *testing.T) {
 		c, signed := log.Checkpoint(size), log.Signed(size)
 		for n := uint64(1); n <= size; n++ {
 			old := log.Checkpoint(n)
-			path := must(checkpoint.ProveConsistency(log.Journal(), n, c))
+			path := must.Get(checkpoint.ProveConsistency(log.Journal(), n, c))
 			if err := errors.Join(tlog.CheckTree(tlogHashes(path), int64(size), tlog.Hash(c.Root), int64(n), tlog.Hash(old.Root)), checkpoint.CheckConsistency(old, c, path)); err != nil {
 				t.Fatalf("from %d to %d: %v", n, size, err)
 			}
 			if old.Root[0]++; !errors.Is(checkpoint.CheckConsistency(old, c, path), checkpoint.ErrBadProof) {
 				t.Fatalf("from another log of %d to %d passed", n, size)
 			}
-			path = must(checkpoint.Prove(log.Journal(), n, signed)).Path
+			path = must.Get(checkpoint.Prove(log.Journal(), n, signed)).Path
 			if err := tlog.CheckRecord(tlogHashes(path), int64(size), tlog.Hash(c.Root), int64(n-1), tlog.Hash(log.Digest(n))); err != nil {
 				t.Fatalf("record %d in %d: %v", n, size, err)
 			}
@@ -76,7 +77,7 @@ func TestNoProofFromTheWrongJournal(t *testing.T) {
 	fork.Grow(25)
 	damaged := log.Copy()
 	segment := filepath.Join(damaged.Home.Journal(), chain.SegmentID{Journal: chain.Actions, First: 1}.Path())
-	content := must(os.ReadFile(segment))
+	content := must.Get(os.ReadFile(segment))
 	content[chain.SegmentHeaderBytes+chain.HeaderBytes] ^= 1
 	if err := os.WriteFile(segment, content, 0o600); err != nil {
 		t.Fatal(err)
@@ -95,7 +96,7 @@ func TestAProofIsAStandardTlogProof(t *testing.T) {
 	log := witnesstest.NewLog(t, 20)
 	c, signed := log.Checkpoint(log.Size()), log.Signed(log.Size())
 	for sequence := uint64(1); sequence <= c.Size; sequence++ {
-		encoded := must(checkpoint.Prove(log.Journal(), sequence, signed)).Encode()
+		encoded := must.Get(checkpoint.Prove(log.Journal(), sequence, signed)).Encode()
 		var theirs formats.TLogProof
 		if err := theirs.Unmarshal(encoded); err != nil || theirs.Index != sequence-1 || !bytes.Equal(theirs.Checkpoint, signed) {
 			t.Fatalf("record %d: index %d, %v", sequence, theirs.Index, err)
@@ -103,7 +104,7 @@ func TestAProofIsAStandardTlogProof(t *testing.T) {
 		if err := tlog.CheckRecord(tlogHashes(theirs.Hashes), int64(c.Size), tlog.Hash(c.Root), int64(theirs.Index), tlog.RecordHash(theirs.ExtraData)); err != nil {
 			t.Fatalf("record %d: %v", sequence, err)
 		}
-		ours := must(checkpoint.ParseProof(encoded))
+		ours := must.Get(checkpoint.ParseProof(encoded))
 		if got, err := ours.Check(log.Trust); got != c || ours.Record.Digest() != log.Digest(sequence) {
 			t.Fatalf("record %d: %v, %v", sequence, got, err)
 		}
@@ -112,7 +113,7 @@ func TestAProofIsAStandardTlogProof(t *testing.T) {
 
 func TestProofOfALogStartedAfresh(t *testing.T) {
 	log := witnesstest.NewLog(t, 1)
-	p := must(checkpoint.Prove(log.Journal(), 1, log.Signed(log.Size())))
+	p := must.Get(checkpoint.Prove(log.Journal(), 1, log.Signed(log.Size())))
 	log.Trust.FirstDigest[0]++
 	if _, err := p.Check(log.Trust); !errors.Is(err, checkpoint.ErrOtherLog) {
 		t.Errorf("got %v", err)
@@ -123,7 +124,7 @@ func TestProofOfTheLargestRecord(t *testing.T) {
 	log := witnesstest.NewLog(t, 1)
 	sequence := log.Size() + 2
 	log.GrowBy(1, chain.MaxPayloadBytes)
-	p := must(checkpoint.ParseProof(must(checkpoint.Prove(log.Journal(), sequence, log.Signed(log.Size()))).Encode()))
+	p := must.Get(checkpoint.ParseProof(must.Get(checkpoint.Prove(log.Journal(), sequence, log.Signed(log.Size()))).Encode()))
 	if _, err := p.Check(log.Trust); err != nil || len(p.Record) != chain.MaxRecordBytes {
 		t.Errorf("a record of %d bytes: %v", len(p.Record), err)
 	}
@@ -131,7 +132,7 @@ func TestProofOfTheLargestRecord(t *testing.T) {
 
 func TestAChangedProofFails(t *testing.T) {
 	log := witnesstest.NewLog(t, 8)
-	good := must(checkpoint.Prove(log.Journal(), 4, log.Signed(log.Size()))).Encode()
+	good := must.Get(checkpoint.Prove(log.Journal(), 4, log.Signed(log.Size()))).Encode()
 	lines := strings.SplitAfter(string(good), "\n")
 	changed := []string{
 		strings.Join(slices.Delete(slices.Clone(lines), 1, 2), ""),
@@ -157,7 +158,7 @@ func TestAChangedProofFails(t *testing.T) {
 
 func FuzzParseProof(f *testing.F) {
 	log := witnesstest.NewLog(f, 3)
-	f.Add(must(checkpoint.Prove(log.Journal(), 3, log.Signed(log.Size()))).Encode())
+	f.Add(must.Get(checkpoint.Prove(log.Journal(), 3, log.Signed(log.Size()))).Encode())
 	f.Fuzz(func(t *testing.T, data []byte) {
 		p, err := checkpoint.ParseProof(data)
 		if err != nil {

@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/spoor-audit/spoor/checkpoint"
+	"github.com/spoor-audit/spoor/internal/testkit/must"
 )
 
 // frozenKey is the example in c2sp.org/signed-note.
@@ -27,7 +28,7 @@ const frozenTrust = `{
 
 func TestTrustFile(t *testing.T) {
 	want := &checkpoint.Trust{Origin: "example.com/foo", FirstDigest: [32]byte{0: 0xab, 31: 0xcd}, Keys: []string{frozenKey}, Acknowledged: []string{"a name"}}
-	if got := string(must(want.Encode())); got != frozenTrust {
+	if got := string(must.Get(want.Encode())); got != frozenTrust {
 		t.Errorf("Encode gave\n%s", got)
 	}
 	for _, saved := range []string{
@@ -47,7 +48,7 @@ func TestTrustFile(t *testing.T) {
 
 func TestTrustFileRefusals(t *testing.T) {
 	keyFile, foreignKey, err := checkpoint.GenerateKey(origin)
-	private := strings.TrimSpace(string(must(keyFile, err)))
+	private := strings.TrimSpace(string(must.Get(keyFile, err)))
 	for _, test := range []struct{ old, with, want string }{
 		{frozenTrust, " \n", "it is empty"},
 		{frozenTrust, "[]", "must be a JSON object"},
@@ -84,7 +85,7 @@ func TestTrustFileRefusals(t *testing.T) {
 func TestTheSpecificationsNoteOpens(t *testing.T) {
 	const text = "This is an example message.\n"
 	const signature = "— example.com/foo Uw2QOkn8srV1yJGh2VYRlL1Tnagv1YEq6TfXppzi2ONncAlTgK7Ztg1ERYNZXsYjOBH3mFXmRKuwHjG1Yu72IneyaQM=\n"
-	if got, err := must(checkpoint.ParseTrust([]byte(frozenTrust))).OpenText([]byte(text + "\n" + signature)); got != text {
+	if got, err := must.Get(checkpoint.ParseTrust([]byte(frozenTrust))).OpenText([]byte(text + "\n" + signature)); got != text {
 		t.Errorf("OpenText = %q, %v", got, err)
 	}
 }
@@ -97,7 +98,7 @@ func FuzzParseTrust(f *testing.F) {
 		if err != nil {
 			return
 		}
-		if again, err := checkpoint.ParseTrust(must(trust.Encode())); !reflect.DeepEqual(again, trust) {
+		if again, err := checkpoint.ParseTrust(must.Get(trust.Encode())); !reflect.DeepEqual(again, trust) {
 			t.Errorf("%+v came back as %+v, %v", trust, again, err)
 		}
 	})

@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/spoor-audit/spoor/internal/catalog"
+	"github.com/spoor-audit/spoor/internal/broker/action/catalog"
 )
 
 const commit = "0123456789abcdef0123456789abcdef01234567"

@@ -12,7 +12,8 @@ import (
 
 	"github.com/spoor-audit/spoor/export"
 	"github.com/spoor-audit/spoor/export/folder"
-	"github.com/spoor-audit/spoor/internal/storetest"
+	"github.com/spoor-audit/spoor/internal/testkit/must"
+	"github.com/spoor-audit/spoor/internal/testkit/storetest"
 )
 
 // plantHistory stores what that many earlier exports would have left. An
@@ -39,7 +40,7 @@ func TestStoredCheckpointsAddNoRequests(t *testing.T) {
 		server.Requests()
 		m.grow(100).export(opts, store)
 		m.export(opts, store)
-		must(export.Logs(t.Context(), store, nil))
+		must.Get(export.Logs(t.Context(), store, nil))
 		requests = append(requests, server.Requests())
 	}
 	if requests[0] != requests[1] || requests[0] > 25 {

@@ -9,29 +9,16 @@ import (
 
 	"github.com/spoor-audit/spoor/checkpoint"
 	"github.com/spoor-audit/spoor/export"
-	"github.com/spoor-audit/spoor/internal/storetest"
-	"github.com/spoor-audit/spoor/internal/synth"
-	"github.com/spoor-audit/spoor/internal/trustfile"
+	"github.com/spoor-audit/spoor/internal/audit/trustfile"
+	"github.com/spoor-audit/spoor/internal/testkit/must"
+	"github.com/spoor-audit/spoor/internal/testkit/storetest"
+	"github.com/spoor-audit/spoor/internal/testkit/synth"
 	"github.com/spoor-audit/spoor/verify"
 )
 
 func TestMain(m *testing.M) {
 	storetest.IsolateAWS()
 	os.Exit(m.Run())
-}
-
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
-
-func check(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
 }
 
 // A machine has a synthetic journal of small segments, with its keys.
@@ -51,20 +38,20 @@ func newMachine(t testing.TB, records int) *machine {
 func newMachineWith(t testing.TB, records int, segmentBytes int64) *machine {
 	m := &machine{t: t, dir: t.TempDir(), segmentBytes: segmentBytes}
 	m.grow(records)
-	m.trust = must(trustfile.Read(filepath.Join(m.dir, "trust.json")))
-	m.signer = must(checkpoint.ParseKey(must(os.ReadFile(filepath.Join(m.dir, "checkpoint.key")))))
+	m.trust = must.Get(trustfile.Read(filepath.Join(m.dir, "trust.json")))
+	m.signer = must.Get(checkpoint.ParseKey(must.Get(os.ReadFile(filepath.Join(m.dir, "checkpoint.key")))))
 	return m
 }
 
 func (m *machine) grow(records int) *machine {
-	m.size = must(synth.Write(m.dir, synth.Options{Records: records, SegmentBytes: m.segmentBytes}))
+	m.size = must.Get(synth.Write(m.dir, synth.Options{Records: records, SegmentBytes: m.segmentBytes}))
 	return m
 }
 
 func (m *machine) backup() *machine {
 	copied := *m
 	copied.dir = m.t.TempDir()
-	check(m.t, os.CopyFS(copied.dir, os.DirFS(m.dir)))
+	must.OK(m.t, os.CopyFS(copied.dir, os.DirFS(m.dir)))
 	return &copied
 }
 
@@ -82,7 +69,7 @@ func (m *machine) options(opts export.Options, stores ...export.Store) export.Op
 func (m *machine) try(opts export.Options, stores ...export.Store) *export.Report {
 	m.t.Helper()
 	report, err := export.Run(m.t.Context(), m.options(opts, stores...))
-	check(m.t, err)
+	must.OK(m.t, err)
 	return report
 }
 
@@ -100,9 +87,9 @@ func expectSuccess(t testing.TB, report *export.Report) {
 		t.Fatalf("findings: %+v", report.Journal.Findings)
 	}
 	for _, store := range report.Stores {
-		check(t, store.Err)
+		must.OK(t, store.Err)
 	}
-	check(t, report.Shortfall)
+	must.OK(t, report.Shortfall)
 }
 
 func (m *machine) read(policy *checkpoint.Policy, stores ...export.Store) *export.Stored {
@@ -114,7 +101,7 @@ func (m *machine) restore(store export.Store, choice string) (*export.Restoratio
 	m.t.Helper()
 	dir := filepath.Join(m.t.TempDir(), "journal")
 	done, err := export.Restore(m.t.Context(), store, m.trust, dir, choice)
-	check(m.t, err)
+	must.OK(m.t, err)
 	return done, dir
 }
 
@@ -125,10 +112,10 @@ func (m *machine) expectRestores(store export.Store, choice string) {
 	if done.Checkpoint.Size != m.size {
 		m.t.Fatalf("restored %+v, want size %d", done, m.size)
 	}
-	want := append(must(filepath.Glob(filepath.Join(m.journal(), "*", "*"))), filepath.Join(m.journal(), "head"))
+	want := append(must.Get(filepath.Glob(filepath.Join(m.journal(), "*", "*"))), filepath.Join(m.journal(), "head"))
 	for _, file := range want {
 		name := strings.TrimPrefix(file, m.journal())
-		if string(must(os.ReadFile(dir+name))) != string(must(os.ReadFile(file))) {
+		if string(must.Get(os.ReadFile(dir+name))) != string(must.Get(os.ReadFile(file))) {
 			m.t.Errorf("%s differs", name)
 		}
 	}
@@ -155,7 +142,7 @@ func newBucket(t testing.TB) (*storetest.Server, export.Store) {
 }
 
 func content(t testing.TB, store export.Store, name string) []byte {
-	return must(store.Get(t.Context(), name, "", 8<<20))
+	return must.Get(store.Get(t.Context(), name, "", 8<<20))
 }
 
 // copyObjects adds to one bucket what another holds, as an intruder could.

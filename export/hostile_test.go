@@ -15,21 +15,22 @@ import (
 	"github.com/spoor-audit/spoor/checkpoint"
 	"github.com/spoor-audit/spoor/export"
 	"github.com/spoor-audit/spoor/export/folder"
+	"github.com/spoor-audit/spoor/internal/testkit/must"
 	"github.com/spoor-audit/spoor/verify"
 )
 
 func TestMirrorShipsOnlyTheBytesThatWereVerified(t *testing.T) {
 	for what, change := range map[string]func(t *testing.T, file string){
 		"header": func(t *testing.T, file string) { flipByte(t, file, 3) },
-		"record": func(t *testing.T, file string) { flipByte(t, file, int(must(os.Stat(file)).Size())-50) },
-		"cut":    func(t *testing.T, file string) { check(t, os.Truncate(file, 30)) },
+		"record": func(t *testing.T, file string) { flipByte(t, file, int(must.Get(os.Stat(file)).Size())-50) },
+		"cut":    func(t *testing.T, file string) { must.OK(t, os.Truncate(file, 30)) },
 	} {
 		t.Run(what, func(t *testing.T) {
 			m := newMachine(t, 50)
 			server, store := newBucket(t)
 			m.export(mirrored, store)
 			sound := m.grow(300).backup()
-			segments := must(filepath.Glob(filepath.Join(m.journal(), "sessions", "*")))
+			segments := must.Get(filepath.Glob(filepath.Join(m.journal(), "sessions", "*")))
 			// A run first asks for the time once the journal has been verified.
 			changed := false
 			report := m.try(export.Options{Mirror: true, Now: func() time.Time {
@@ -90,6 +91,6 @@ func TestTwoRootsAtTheNewestSizeAreAForkInTheListOfLogs(t *testing.T) {
 	other := report.Checkpoint
 	other.Root[0]++
 	name := strings.Replace(report.Stores[0].Name, report.Checkpoint.Root.String(), other.Root.String(), 1)
-	server.Put(name, must(m.signer.Sign(t.Context(), other)))
-	expectCause(t, must(export.Logs(t.Context(), store, []*checkpoint.Trust{m.trust}))[0].Findings, verify.Forked)
+	server.Put(name, must.Get(m.signer.Sign(t.Context(), other)))
+	expectCause(t, must.Get(export.Logs(t.Context(), store, []*checkpoint.Trust{m.trust}))[0].Findings, verify.Forked)
 }

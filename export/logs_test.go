@@ -9,6 +9,7 @@ import (
 	"github.com/spoor-audit/spoor/checkpoint"
 	"github.com/spoor-audit/spoor/export"
 	"github.com/spoor-audit/spoor/export/folder"
+	"github.com/spoor-audit/spoor/internal/testkit/must"
 )
 
 func TestHeartbeatsThatShowNoLife(t *testing.T) {
@@ -20,7 +21,7 @@ func TestHeartbeatsThatShowNoLife(t *testing.T) {
 	}
 	expectAge := func(trusts []*checkpoint.Trust, want time.Duration) {
 		t.Helper()
-		logs := must(export.Logs(t.Context(), store, trusts))
+		logs := must.Get(export.Logs(t.Context(), store, trusts))
 		if len(logs) != 1 || logs[0].Origin != m.trust.Origin || logs[0].Newest.Size != m.size || time.Since(logs[0].LastRun).Round(time.Hour) != want {
 			t.Fatalf("%+v, want a last run %s ago", logs, want)
 		}
@@ -40,8 +41,8 @@ func TestHeartbeatsThatShowNoLife(t *testing.T) {
 
 	// Someone with the real key stored this one long before its time.
 	m.export(in(0), store)
-	heartbeats := must(filepath.Glob(filepath.Join(dir, "*", "heartbeats", "*")))
-	check(t, os.Chtimes(heartbeats[1], time.Time{}, time.Now().Add(-30*time.Hour)))
+	heartbeats := must.Get(filepath.Glob(filepath.Join(dir, "*", "heartbeats", "*")))
+	must.OK(t, os.Chtimes(heartbeats[1], time.Time{}, time.Now().Add(-30*time.Hour)))
 	expectAge(trusted, 30*time.Hour)
 }
 
@@ -54,7 +55,7 @@ func TestTrustedLogThatIsGoneIsListed(t *testing.T) {
 		server.Delete(key)
 	}
 	sizes := map[string]uint64{}
-	for _, log := range must(export.Logs(t.Context(), store, []*checkpoint.Trust{gone.trust})) {
+	for _, log := range must.Get(export.Logs(t.Context(), store, []*checkpoint.Trust{gone.trust})) {
 		sizes[log.Origin] = log.Newest.Size
 	}
 	if size, listed := sizes[gone.trust.Origin]; len(sizes) != 2 || sizes[m.trust.Origin] != m.size || !listed || size != 0 {

@@ -14,7 +14,8 @@ import (
 	"github.com/spoor-audit/spoor/checkpoint"
 	"github.com/spoor-audit/spoor/export"
 	"github.com/spoor-audit/spoor/export/folder"
-	"github.com/spoor-audit/spoor/internal/storetest"
+	"github.com/spoor-audit/spoor/internal/testkit/must"
+	"github.com/spoor-audit/spoor/internal/testkit/storetest"
 	"github.com/spoor-audit/spoor/verify"
 )
 
@@ -39,8 +40,8 @@ func TestBadContentUnderAGoodName(t *testing.T) {
 		"unsigned":        []byte(first.Checkpoint.Text()),
 		"wrong signature": slices.Concat([]byte(first.Checkpoint.Text()), []byte("\n"), otherSignature),
 		"another size":    newer,
-		"another root":    must(m.signer.Sign(t.Context(), forged)),
-		"another log":     must(other.signer.Sign(t.Context(), foreign)),
+		"another root":    must.Get(m.signer.Sign(t.Context(), forged)),
+		"another log":     must.Get(other.signer.Sign(t.Context(), foreign)),
 	} {
 		t.Run(what, func(t *testing.T) {
 			server, store := newBucket(t)
@@ -87,7 +88,7 @@ func TestUnknownSigner(t *testing.T) {
 	server, store := newBucket(t)
 	stranger := strangerFor(m)
 	report := m.grow(20).export(export.Options{}, folder.New(t.TempDir()))
-	server.Put(report.Stores[0].Name, must(stranger.Sign(t.Context(), report.Checkpoint)))
+	server.Put(report.Stores[0].Name, must.Get(stranger.Sign(t.Context(), report.Checkpoint)))
 
 	if stored := m.read(nil, store); !errors.Is(stored.Err(), checkpoint.ErrUnknownSigner) || len(stored.Findings) > 0 || stored.Signed != nil {
 		t.Errorf("one that agrees: %+v", stored)
@@ -115,8 +116,8 @@ func TestStrayObjects(t *testing.T) {
 	}
 
 	// A new name does not hide a checkpoint.
-	check(t, os.Remove(filepath.Join(dir, name)))
-	check(t, os.Rename(filepath.Join(dir, name+" (conflicted copy)"), filepath.Join(dir, sibling(name, "0"))))
+	must.OK(t, os.Remove(filepath.Join(dir, name)))
+	must.OK(t, os.Rename(filepath.Join(dir, name+" (conflicted copy)"), filepath.Join(dir, sibling(name, "0"))))
 	expectCause(t, old.try(export.Options{}, store).Journal.Findings, verify.RolledBack)
 
 	storetest.Add(t, store, sibling(name, "junk\x1b[2J"), []byte("junk"))

@@ -10,7 +10,7 @@ import (
 
 	"github.com/spoor-audit/spoor/chain"
 	"github.com/spoor-audit/spoor/checkpoint"
-	"github.com/spoor-audit/spoor/internal/atomicfile"
+	"github.com/spoor-audit/spoor/internal/host/file"
 	"github.com/spoor-audit/spoor/verify"
 )
 
@@ -96,9 +96,9 @@ func (r *rebuilder) download(ctx context.Context, manifestText string) error {
 		err = errors.Join(err, r.withSegment(id, (*os.File).Sync))
 	}
 	for _, j := range chain.Journals {
-		err = errors.Join(err, atomicfile.SyncDir(filepath.Join(r.built, j.String())))
+		err = errors.Join(err, file.SyncDir(filepath.Join(r.built, j.String())))
 	}
-	return errors.Join(err, atomicfile.Write(filepath.Join(r.built, chain.HeadPath), m.head.Encode(), 0o600))
+	return errors.Join(err, file.Write(filepath.Join(r.built, chain.HeadPath), m.head.Encode(), 0o600))
 }
 
 func (r *rebuilder) withSegment(id chain.SegmentID, use func(*os.File) error) error {

@@ -13,7 +13,7 @@ import (
 	"strconv"
 
 	"github.com/spoor-audit/spoor/checkpoint"
-	"github.com/spoor-audit/spoor/internal/atomicfile"
+	"github.com/spoor-audit/spoor/internal/host/file"
 	"github.com/spoor-audit/spoor/verify"
 )
 
@@ -83,7 +83,7 @@ func Restore(ctx context.Context, store Store, trust *checkpoint.Trust, dir, cho
 	}
 	if r.Checkpoint.Size > 0 {
 		if err = os.Rename(r.built, dir); err == nil {
-			err = atomicfile.SyncDir(filepath.Dir(dir))
+			err = file.SyncDir(filepath.Dir(dir))
 		}
 	}
 	return &r.Restoration, err

@@ -11,7 +11,8 @@ import (
 
 	"github.com/spoor-audit/spoor/export"
 	"github.com/spoor-audit/spoor/export/folder"
-	"github.com/spoor-audit/spoor/internal/storetest"
+	"github.com/spoor-audit/spoor/internal/testkit/must"
+	"github.com/spoor-audit/spoor/internal/testkit/storetest"
 )
 
 func mentionsMirror(note string) bool { return strings.Contains(note, "mirror") }
@@ -28,8 +29,8 @@ func TestEveryCheckpointRestoresAndNoByteShipsTwice(t *testing.T) {
 			snapshots = append(snapshots, m.backup())
 		}
 	}
-	for _, segment := range must(filepath.Glob(filepath.Join(m.journal(), "*", "*"))) {
-		shipped -= must(os.Stat(segment)).Size()
+	for _, segment := range must.Get(filepath.Glob(filepath.Join(m.journal(), "*", "*"))) {
+		shipped -= must.Get(os.Stat(segment)).Size()
 	}
 	if lists := len(server.Keys("/list-")); shipped != 0 || lists < 2 {
 		t.Errorf("%d bytes too many were shipped, with %d lists", shipped, lists)
@@ -89,7 +90,7 @@ func TestForkListsBranches(t *testing.T) {
 	if b := done.Branches; done.Checkpoint.Size != 0 || len(b) != 2 || b[0].Tip.Size != fork.size || b[1].Tip.Size != m.size || b[1].Shared != shared {
 		t.Fatalf("%+v", done)
 	}
-	if left := must(os.ReadDir(filepath.Dir(dir))); len(left) > 0 {
+	if left := must.Get(os.ReadDir(filepath.Dir(dir))); len(left) > 0 {
 		t.Errorf("left behind: %v", left)
 	}
 	fork.expectRestores(store, done.Branches[0].Tip.Name)
@@ -136,7 +137,7 @@ func TestFullRunRepairsTheMirror(t *testing.T) {
 			m.t = t
 			store := folder.New(dir)
 			m.export(mirrored, store)
-			check(t, harm(dir))
+			must.OK(t, harm(dir))
 			if done, _ := m.restore(store, ""); done.Checkpoint.Size != 0 || len(done.Branches) != 1 || done.Branches[0].Err == nil {
 				t.Fatalf("a damaged mirror gave %+v", done)
 			}
@@ -150,7 +151,7 @@ func TestFullRunRepairsTheMirror(t *testing.T) {
 }
 
 func firstFile(dir, pattern string) string {
-	return must(filepath.Glob(filepath.Join(dir, "*", pattern)))[0]
+	return must.Get(filepath.Glob(filepath.Join(dir, "*", pattern)))[0]
 }
 
 func TestPlantedObjectsDoNotSteerTheMirror(t *testing.T) {
@@ -163,7 +164,7 @@ func TestPlantedObjectsDoNotSteerTheMirror(t *testing.T) {
 
 	server, store := newBucket(t)
 	server.Inject(storetest.Faults{NoVersions: true})
-	server.Put(manifest, must(strangerFor(m).SignText(t.Context(), hollow)))
+	server.Put(manifest, must.Get(strangerFor(m).SignText(t.Context(), hollow)))
 	for _, key := range rehearsal.Keys("/pieces/") {
 		server.Put(key, []byte("squatter"))
 	}
@@ -171,8 +172,8 @@ func TestPlantedObjectsDoNotSteerTheMirror(t *testing.T) {
 	m.expectRestores(store, "")
 
 	// With the log's own key it does mislead, until the next full run.
-	server.Put(strings.Replace(manifest, ".v1", "0.v1", 1), must(m.signer.SignText(t.Context(), hollow)))
-	server.Put(server.Keys("/manifests/")[0], must(m.signer.SignText(t.Context(), hollow)))
+	server.Put(strings.Replace(manifest, ".v1", "0.v1", 1), must.Get(m.signer.SignText(t.Context(), hollow)))
+	server.Put(server.Keys("/manifests/")[0], must.Get(m.signer.SignText(t.Context(), hollow)))
 	expectNote(t, m.grow(20).export(export.Options{Mirror: true, Full: true}, store).Journal.Notes, "shipped again")
 	m.expectRestores(store, "")
 }

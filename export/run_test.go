@@ -16,12 +16,13 @@ import (
 	"github.com/spoor-audit/spoor/checkpoint"
 	"github.com/spoor-audit/spoor/export"
 	"github.com/spoor-audit/spoor/export/folder"
-	"github.com/spoor-audit/spoor/internal/storetest"
+	"github.com/spoor-audit/spoor/internal/testkit/must"
+	"github.com/spoor-audit/spoor/internal/testkit/storetest"
 	"github.com/spoor-audit/spoor/verify"
 )
 
 func at(text string) func() time.Time {
-	return func() time.Time { return must(time.Parse(time.RFC3339, text)) }
+	return func() time.Time { return must.Get(time.Parse(time.RFC3339, text)) }
 }
 
 func TestNothingNewAddsNothingButAnHourlyHeartbeat(t *testing.T) {
@@ -44,9 +45,9 @@ func TestNothingNewAddsNothingButAnHourlyHeartbeat(t *testing.T) {
 }
 
 func flipByte(t testing.TB, file string, offset int) {
-	data := must(os.ReadFile(file))
+	data := must.Get(os.ReadFile(file))
 	data[offset] ^= 1
-	check(t, os.WriteFile(file, data, 0o600))
+	must.OK(t, os.WriteFile(file, data, 0o600))
 }
 
 func TestEvidenceShipsNothingToAnyStore(t *testing.T) {
@@ -57,10 +58,10 @@ func TestEvidenceShipsNothingToAnyStore(t *testing.T) {
 	m.grow(100).export(mirrored, store)
 
 	damaged := m.backup().grow(100)
-	segments := must(filepath.Glob(filepath.Join(damaged.journal(), "sessions", "*")))
+	segments := must.Get(filepath.Glob(filepath.Join(damaged.journal(), "sessions", "*")))
 	flipByte(t, segments[len(segments)-1], 100)
 	deleted := m.backup()
-	check(t, os.RemoveAll(deleted.journal()))
+	must.OK(t, os.RemoveAll(deleted.journal()))
 	replaced := newMachine(t, 400)
 	replaced.trust, replaced.signer = m.trust, m.signer
 
@@ -94,7 +95,7 @@ func TestStartsAtTheStoreThatIsFurthestBehind(t *testing.T) {
 	late := m.grow(400).export(export.Options{}, ahead).Checkpoint.Size
 	flipByte(t, filepath.Join(m.journal(), chain.SegmentID{Journal: chain.Actions, First: 1}.Path()), 100)
 
-	listing := must(chain.List(os.DirFS(m.journal())))
+	listing := must.Get(chain.List(os.DirFS(m.journal())))
 	if report := m.export(export.Options{}, ahead); report.Start != late || report.Journal.First != listing.PairOf(late) {
 		t.Errorf("began at %d, for checkpoint %d", report.Journal.First, report.Start)
 	}
@@ -110,16 +111,16 @@ func TestStartsAtTheStoreThatIsFurthestBehind(t *testing.T) {
 func TestCoversOnlyWhatTheHeadCovers(t *testing.T) {
 	m := newMachineWith(t, 100, 0)
 	head := filepath.Join(m.journal(), chain.HeadPath)
-	writer := must(chain.Open(chain.Dir(m.dir), chain.Options{}))
+	writer := must.Get(chain.Open(chain.Dir(m.dir), chain.Options{}))
 	defer writer.Close()
-	open := must(os.ReadFile(head))
-	must(writer.OpenKey(chain.Key{Wrapped: []byte("wrapped")}))
-	check(t, writer.Sync())
+	open := must.Get(os.ReadFile(head))
+	must.Get(writer.OpenKey(chain.Key{Wrapped: []byte("wrapped")}))
+	must.OK(t, writer.Sync())
 	crashed := &machine{t: t, dir: t.TempDir(), trust: m.trust, signer: m.signer}
 	for _, j := range chain.Journals {
-		check(t, os.CopyFS(filepath.Join(crashed.journal(), j.String()), os.DirFS(filepath.Join(m.journal(), j.String()))))
+		must.OK(t, os.CopyFS(filepath.Join(crashed.journal(), j.String()), os.DirFS(filepath.Join(m.journal(), j.String()))))
 	}
-	check(t, os.WriteFile(filepath.Join(crashed.journal(), chain.HeadPath), open, 0o600))
+	must.OK(t, os.WriteFile(filepath.Join(crashed.journal(), chain.HeadPath), open, 0o600))
 
 	store := folder.New(t.TempDir())
 	if report := crashed.export(mirrored, store); report.Checkpoint.Size != m.size || report.Journal.Last != m.size+1 {
@@ -163,7 +164,7 @@ func TestKilledAtEveryStep(t *testing.T) {
 
 		// Whichever checkpoint is the newest now can be restored.
 		stored := m.read(nil, store)
-		if check(t, stored.Err()); len(stored.Findings)+len(stored.Notes) > 0 {
+		if must.OK(t, stored.Err()); len(stored.Findings)+len(stored.Notes) > 0 {
 			t.Fatalf("step %d: %+v", step, stored)
 		}
 		[]*machine{old, m}[len(stored.Checkpoints)-1].expectRestores(store, "")
@@ -178,7 +179,7 @@ func TestKilledAtEveryStep(t *testing.T) {
 func TestOneStoreDown(t *testing.T) {
 	m := newMachine(t, 100)
 	file := filepath.Join(t.TempDir(), "file")
-	check(t, os.WriteFile(file, nil, 0o600))
+	must.OK(t, os.WriteFile(file, nil, 0o600))
 	up := folder.New(t.TempDir())
 	report := m.try(mirrored, folder.New(file), &dyingStore{Store: folder.New(t.TempDir())}, up)
 	if s := report.Stores; s[0].Err == nil || !errors.Is(s[1].Err, errKilled) || s[2].Err != nil || !report.Journal.Valid() {
@@ -239,8 +240,8 @@ func TestWithoutASignerOnlyChecks(t *testing.T) {
 // strangerFor returns a key for the machine's origin that its trust file lacks.
 func strangerFor(m *machine) *checkpoint.Signer {
 	file, _, err := checkpoint.GenerateKey(m.trust.Origin)
-	check(m.t, err)
-	return must(checkpoint.ParseKey(file))
+	must.OK(m.t, err)
+	return must.Get(checkpoint.ParseKey(file))
 }
 
 func TestNameSquatting(t *testing.T) {

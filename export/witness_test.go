@@ -10,7 +10,8 @@ import (
 
 	"github.com/spoor-audit/spoor/checkpoint"
 	"github.com/spoor-audit/spoor/export"
-	"github.com/spoor-audit/spoor/internal/witnesstest"
+	"github.com/spoor-audit/spoor/internal/testkit/must"
+	"github.com/spoor-audit/spoor/internal/testkit/witnesstest"
 	"github.com/spoor-audit/spoor/verify"
 )
 
@@ -19,7 +20,7 @@ func (m *machine) witnesses(threshold string, count int) (*checkpoint.Policy, []
 	for i := range count {
 		all = append(all, witnesstest.New(m.t, fmt.Sprint("w", i), m.signer.VerifierKey()))
 	}
-	return must(checkpoint.ParsePolicy(witnesstest.Policy(threshold, all...))), all
+	return must.Get(checkpoint.ParsePolicy(witnesstest.Policy(threshold, all...))), all
 }
 
 func TestLateCosignaturesAreFilledIn(t *testing.T) {
@@ -43,9 +44,9 @@ func TestLateCosignaturesAreFilledIn(t *testing.T) {
 			t.Fatalf("%+v, with %v", s, server.Keys(""))
 		}
 	}
-	check(t, m.read(policy, store).Shortfall)
+	must.OK(t, m.read(policy, store).Shortfall)
 	// A reader without the policy still passes the cosignatures on.
-	must(policy.Check(export.ReadNewest(t.Context(), []export.Store{store}, m.trust, nil).Signed))
+	must.Get(policy.Check(export.ReadNewest(t.Context(), []export.Store{store}, m.trust, nil).Signed))
 
 	// What is stored meets the policy, so a witness may be down now.
 	witnesses[0].Inject(witnesstest.Faults{Status: http.StatusNotFound})
@@ -70,7 +71,7 @@ func TestPlantedCosignaturesCountForNothingAndBlockNothing(t *testing.T) {
 		t.Fatalf("another checkpoint's cosignature counted: %+v", stored)
 	}
 	m.export(export.Options{Policy: policy}, store)
-	check(t, m.read(policy, store).Shortfall)
+	must.OK(t, m.read(policy, store).Shortfall)
 }
 
 func TestWitnessOutlivesTheStore(t *testing.T) {
@@ -110,10 +111,10 @@ func TestOvertakenByAnotherRun(t *testing.T) {
 	witnesses[0].Inject(witnesstest.Faults{Before: func() {
 		if !overtaken.Swap(true) {
 			m.grow(50)
-			must(export.Run(t.Context(), opts))
+			must.Get(export.Run(t.Context(), opts))
 		}
 	}})
-	report := must(export.Run(t.Context(), opts))
+	report := must.Get(export.Run(t.Context(), opts))
 	if expectSuccess(t, report); report.Checkpoint.Size != witnesses[0].Size(m.trust.Origin) || report.Checkpoint.Size < 150 {
 		t.Errorf("%+v", report)
 	}

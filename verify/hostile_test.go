@@ -16,7 +16,8 @@ import (
 	"testing/fstest"
 
 	"github.com/spoor-audit/spoor/chain"
-	"github.com/spoor-audit/spoor/internal/forge"
+	"github.com/spoor-audit/spoor/internal/testkit/forge"
+	"github.com/spoor-audit/spoor/internal/testkit/must"
 	"github.com/spoor-audit/spoor/verify"
 )
 
@@ -25,15 +26,8 @@ const actions2 = "actions/00000000000000000017.seg"
 func onDisk(t *testing.T, log *forge.Log) string {
 	t.Helper()
 	dir := t.TempDir()
-	must(t, os.CopyFS(dir, log.FS()))
+	must.OK(t, os.CopyFS(dir, log.FS()))
 	return dir
-}
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
 }
 
 // checkLean verifies, and fails if that allocates more than 64 MiB in all.
@@ -67,7 +61,7 @@ func TestHugeFiles(t *testing.T) {
 	skipIfShort(t)
 	for _, name := range []string{chain.HeadPath, actions2, sample().Live.Head().Pair.ID(chain.Actions).Path()} {
 		dir := onDisk(t, sample().Live)
-		must(t, os.Truncate(filepath.Join(dir, name), 1<<36))
+		must.OK(t, os.Truncate(filepath.Join(dir, name), 1<<36))
 		if result, err := checkLean(t, os.DirFS(dir)); err != nil || result.Valid() {
 			t.Errorf("%s: got %+v, %v", name, result, err)
 		}

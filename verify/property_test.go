@@ -9,7 +9,7 @@ import (
 	"testing"
 
 	"github.com/spoor-audit/spoor/chain"
-	"github.com/spoor-audit/spoor/internal/forge"
+	"github.com/spoor-audit/spoor/internal/testkit/forge"
 	"github.com/spoor-audit/spoor/verify"
 )
 

@@ -8,7 +8,7 @@ import (
 	"testing/fstest"
 
 	"github.com/spoor-audit/spoor/chain"
-	"github.com/spoor-audit/spoor/internal/forge"
+	"github.com/spoor-audit/spoor/internal/testkit/forge"
 	"github.com/spoor-audit/spoor/verify"
 )
 

@@ -9,7 +9,8 @@ import (
 	"testing"
 
 	"github.com/spoor-audit/spoor/chain"
-	"github.com/spoor-audit/spoor/internal/forge"
+	"github.com/spoor-audit/spoor/internal/testkit/forge"
+	"github.com/spoor-audit/spoor/internal/testkit/must"
 )
 
 func TestLinksAndPipesAreNotFollowed(t *testing.T) {
@@ -23,8 +24,8 @@ func TestLinksAndPipesAreNotFollowed(t *testing.T) {
 	} {
 		for _, name := range []string{chain.HeadPath, "sessions", "sessions/00000000000000000001.seg", actions2, sample().Final.Head().Pair.ID(chain.Actions).Path()} {
 			dir := onDisk(t, sample().Final)
-			must(t, os.RemoveAll(filepath.Join(dir, name)))
-			must(t, replace(filepath.Join(dir, name), name))
+			must.OK(t, os.RemoveAll(filepath.Join(dir, name)))
+			must.OK(t, replace(filepath.Join(dir, name), name))
 			if result, err := checkLean(t, os.DirFS(dir)); err != nil || result.Valid() {
 				t.Errorf("%s as %s: got %+v, %v", name, kind, result, err)
 			}
@@ -36,7 +37,7 @@ func TestLinksAndPipesAreNotFollowed(t *testing.T) {
 func TestLinkAsTheNextPair(t *testing.T) {
 	for _, log := range []*forge.Log{sample().Early, sample().Final} {
 		dir := onDisk(t, log)
-		must(t, os.Symlink("/dev/zero", filepath.Join(dir, chain.SegmentID{First: log.Size() + 1}.Path())))
+		must.OK(t, os.Symlink("/dev/zero", filepath.Join(dir, chain.SegmentID{First: log.Size() + 1}.Path())))
 		if result, err := checkLean(t, os.DirFS(dir)); err != nil || result.FirstBroken() != log.Size()+1 {
 			t.Errorf("got %+v, %v", result, err)
 		}

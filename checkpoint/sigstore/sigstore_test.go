@@ -20,7 +20,7 @@ import (
 
 	"github.com/spoor-audit/spoor/checkpoint"
 	"github.com/spoor-audit/spoor/checkpoint/sigstore"
-	"github.com/spoor-audit/spoor/internal/testbin"
+	"github.com/spoor-audit/spoor/internal/testkit/testbin"
 )
 
 var sample = checkpoint.Checkpoint{Origin: "example.com/laptop", Size: 7}

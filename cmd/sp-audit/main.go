@@ -4,8 +4,8 @@ package main
 import (
 	"os"
 
-	"github.com/spoor-audit/spoor/internal/auditcmd"
-	"github.com/spoor-audit/spoor/internal/cli"
+	"github.com/spoor-audit/spoor/internal/cmd/audit"
+	"github.com/spoor-audit/spoor/internal/cmd/cli"
 )
 
-func main() { os.Exit(cli.Run(cli.Root(auditcmd.New("sp-audit")))) }
+func main() { os.Exit(cli.Run(cli.Root(audit.New("sp-audit")))) }

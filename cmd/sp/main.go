@@ -4,8 +4,8 @@ package main
 import (
 	"os"
 
-	"github.com/spoor-audit/spoor/internal/cli"
-	"github.com/spoor-audit/spoor/internal/spcmd"
+	"github.com/spoor-audit/spoor/internal/cmd/cli"
+	"github.com/spoor-audit/spoor/internal/cmd/sp"
 )
 
-func main() { os.Exit(cli.Run(cli.Root(spcmd.New()))) }
+func main() { os.Exit(cli.Run(cli.Root(sp.New()))) }

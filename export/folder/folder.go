@@ -17,7 +17,7 @@ import (
 	"strings"
 
 	"github.com/spoor-audit/spoor/export"
-	"github.com/spoor-audit/spoor/internal/atomicfile"
+	"github.com/spoor-audit/spoor/internal/host/file"
 )
 
 const (
@@ -154,7 +154,7 @@ func (s store) Add(ctx context.Context, name string, content []byte) error {
 	if err := publish(root, draft, base); err != nil {
 		return err
 	}
-	return atomicfile.SyncDir(filepath.Join(string(s), dir))
+	return file.SyncDir(filepath.Join(string(s), dir))
 }
 
 // makeDir creates dir and its parents durably.
@@ -170,7 +170,7 @@ func (s store) makeDir(dir string) error {
 	err = root.MkdirAll(dir, 0o777)
 	for err == nil && dir != "." {
 		dir = path.Dir(dir)
-		err = atomicfile.SyncDir(filepath.Join(string(s), dir))
+		err = file.SyncDir(filepath.Join(string(s), dir))
 	}
 	return err
 }

@@ -10,18 +10,12 @@ import (
 
 	"github.com/spoor-audit/spoor/export"
 	"github.com/spoor-audit/spoor/export/folder"
-	"github.com/spoor-audit/spoor/internal/storetest"
+	"github.com/spoor-audit/spoor/internal/testkit/must"
+	"github.com/spoor-audit/spoor/internal/testkit/storetest"
 )
 
 func TestConformance(t *testing.T) {
 	storetest.Conformance(t, 100, func(t *testing.T) export.Store { return folder.New(filepath.Join(t.TempDir(), "not", "there")) })
-}
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
 }
 
 func TestDraftsAreNeverListedOrLeft(t *testing.T) {
@@ -34,7 +28,7 @@ func TestDraftsAreNeverListedOrLeft(t *testing.T) {
 	if entries, _ := os.ReadDir(filepath.Join(dir, "log")); len(entries) != 1 {
 		t.Errorf("the folder holds %v", entries)
 	}
-	must(t, os.WriteFile(filepath.Join(dir, "log", ".draft-KILLED"), []byte("half"), 0o600))
+	must.OK(t, os.WriteFile(filepath.Join(dir, "log", ".draft-KILLED"), []byte("half"), 0o600))
 	if listed := storetest.List(t, store, "log"); len(listed) != 1 {
 		t.Errorf("listed %+v", listed)
 	}
@@ -43,9 +37,9 @@ func TestDraftsAreNeverListedOrLeft(t *testing.T) {
 func TestLinksDoNotLeadOut(t *testing.T) {
 	dir, outside := t.TempDir(), t.TempDir()
 	store := folder.New(dir)
-	must(t, os.WriteFile(filepath.Join(outside, "private"), []byte("private"), 0o600))
-	must(t, os.Symlink(outside, filepath.Join(dir, "log")))
-	must(t, os.Symlink(filepath.Join(outside, "private"), filepath.Join(dir, "file")))
+	must.OK(t, os.WriteFile(filepath.Join(outside, "private"), []byte("private"), 0o600))
+	must.OK(t, os.Symlink(outside, filepath.Join(dir, "log")))
+	must.OK(t, os.Symlink(filepath.Join(outside, "private"), filepath.Join(dir, "file")))
 
 	for _, name := range []string{"file", "log/private", "../" + filepath.Base(outside) + "/private"} {
 		if content, _ := store.Get(t.Context(), name, "", 100); len(content) > 0 {
@@ -64,7 +58,7 @@ func TestLinksDoNotLeadOut(t *testing.T) {
 
 func TestFileInPlaceOfTheStore(t *testing.T) {
 	file := filepath.Join(t.TempDir(), "file")
-	must(t, os.WriteFile(file, nil, 0o600))
+	must.OK(t, os.WriteFile(file, nil, 0o600))
 	var last error
 	for _, err := range folder.New(file).List(t.Context(), "log") {
 		last = err

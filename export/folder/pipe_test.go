@@ -8,11 +8,12 @@ import (
 	"testing"
 
 	"github.com/spoor-audit/spoor/export/folder"
+	"github.com/spoor-audit/spoor/internal/testkit/must"
 )
 
 func TestPipeDoesNotBlock(t *testing.T) {
 	dir := t.TempDir()
-	must(t, syscall.Mkfifo(filepath.Join(dir, "pipe"), 0o600))
+	must.OK(t, syscall.Mkfifo(filepath.Join(dir, "pipe"), 0o600))
 	if content, err := folder.New(dir).Get(t.Context(), "pipe", "", 10); err != nil || len(content) > 0 {
 		t.Errorf("as an object: %q, %v", content, err)
 	}

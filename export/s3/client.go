@@ -23,7 +23,7 @@ import (
 	"github.com/minio/minio-go/v7/pkg/s3utils"
 	"github.com/minio/minio-go/v7/pkg/signer"
 
-	"github.com/spoor-audit/spoor/internal/textfile"
+	"github.com/spoor-audit/spoor/internal/host/file"
 )
 
 const (
@@ -83,7 +83,7 @@ func parseEndpoint(endpoint string) (*url.URL, error) {
 func newHTTPClient(caFile string) (*http.Client, error) {
 	transport := &http.Transport{Proxy: http.ProxyFromEnvironment, MaxIdleConnsPerHost: 32, IdleConnTimeout: time.Minute, DisableCompression: true}
 	if caFile != "" {
-		pem, err := textfile.Read(caFile, maxCABytes)
+		pem, err := file.ReadText(caFile, maxCABytes)
 		if err != nil {
 			return nil, fmt.Errorf("reading the CA file: %w", err)
 		}

@@ -9,7 +9,7 @@ import (
 	"net/http"
 	"strings"
 
-	"github.com/spoor-audit/spoor/internal/safetext"
+	"github.com/spoor-audit/spoor/internal/ui/safetext"
 )
 
 var errTimeout = errors.New("the server did not answer in time")

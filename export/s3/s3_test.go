@@ -17,8 +17,8 @@ import (
 
 	"github.com/spoor-audit/spoor/export"
 	"github.com/spoor-audit/spoor/export/s3"
-	"github.com/spoor-audit/spoor/internal/cli"
-	"github.com/spoor-audit/spoor/internal/storetest"
+	"github.com/spoor-audit/spoor/internal/hint"
+	"github.com/spoor-audit/spoor/internal/testkit/storetest"
 )
 
 func TestMain(m *testing.M) {
@@ -53,7 +53,7 @@ func listError(t *testing.T, store export.Store) (last error) {
 
 func expectError(t *testing.T, err error, want string) {
 	t.Helper()
-	if err == nil || !strings.Contains(cli.Explain(err), want) {
+	if err == nil || !strings.Contains(hint.Explain(err), want) {
 		t.Errorf("got %v, want an error with %q", err, want)
 	}
 }

@@ -13,7 +13,7 @@ import (
 	"github.com/minio/minio-go/v7/pkg/credentials"
 	"gopkg.in/ini.v1"
 
-	"github.com/spoor-audit/spoor/internal/textfile"
+	"github.com/spoor-audit/spoor/internal/host/file"
 )
 
 // A CredentialSource says where the keys for a store come from.
@@ -57,18 +57,18 @@ func (s *settings) readFile(variable, base string) error {
 	if home, err := os.UserHomeDir(); name == "" && err == nil {
 		name = filepath.Join(home, ".aws", base)
 	}
-	text, err := textfile.Read(name, maxProfileFileBytes)
+	text, err := file.ReadText(name, maxProfileFileBytes)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
 	} else if err != nil {
 		return err
 	}
-	file, err := ini.LoadSources(ini.LoadOptions{InsensitiveKeys: true, AllowNestedValues: true, SpaceBeforeInlineComment: true}, text)
+	parsed, err := ini.LoadSources(ini.LoadOptions{InsensitiveKeys: true, AllowNestedValues: true, SpaceBeforeInlineComment: true}, text)
 	if err != nil {
 		// The parser's error quotes the line, which may hold a secret key.
 		return fmt.Errorf("%s has a line that is neither [a profile] nor name = value", name)
 	}
-	for _, section := range file.Sections() {
+	for _, section := range parsed.Sections() {
 		profile := strings.TrimSpace(strings.TrimPrefix(strings.TrimSpace(section.Name()), "profile "))
 		if s.profiles[profile] == nil {
 			s.profiles[profile] = map[string]string{}

@@ -13,7 +13,7 @@ import (
 	"time"
 
 	"github.com/spoor-audit/spoor/export/s3"
-	"github.com/spoor-audit/spoor/internal/storetest"
+	"github.com/spoor-audit/spoor/internal/testkit/storetest"
 )
 
 func setFile(t *testing.T, variable, content string) string {

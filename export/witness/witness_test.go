@@ -17,7 +17,7 @@ import (
 	"github.com/spoor-audit/spoor/chain"
 	"github.com/spoor-audit/spoor/checkpoint"
 	"github.com/spoor-audit/spoor/export/witness"
-	"github.com/spoor-audit/spoor/internal/witnesstest"
+	"github.com/spoor-audit/spoor/internal/testkit/witnesstest"
 )
 
 var client = witness.Client{Backoff: time.Millisecond}

@@ -9,10 +9,10 @@ import (
 	"sync"
 	"time"
 
+	"github.com/spoor-audit/spoor/internal/broker/procid"
+	"github.com/spoor-audit/spoor/internal/broker/socket"
+	"github.com/spoor-audit/spoor/internal/broker/wire"
 	"github.com/spoor-audit/spoor/internal/event"
-	"github.com/spoor-audit/spoor/internal/procid"
-	"github.com/spoor-audit/spoor/internal/socket"
-	"github.com/spoor-audit/spoor/internal/wire"
 )
 
 // A client is an accepted connection.

@@ -12,9 +12,9 @@ import (
 
 	"golang.org/x/time/rate"
 
+	"github.com/spoor-audit/spoor/internal/broker/procid"
+	"github.com/spoor-audit/spoor/internal/broker/wire"
 	"github.com/spoor-audit/spoor/internal/event"
-	"github.com/spoor-audit/spoor/internal/procid"
-	"github.com/spoor-audit/spoor/internal/wire"
 )
 
 // serveAgent gives a shim a session, and serves it to its end.

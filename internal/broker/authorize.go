@@ -6,8 +6,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/spoor-audit/spoor/internal/broker/wire"
 	"github.com/spoor-audit/spoor/internal/event"
-	"github.com/spoor-audit/spoor/internal/wire"
 )
 
 // Every method in this file needs the session's mu.

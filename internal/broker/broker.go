@@ -24,14 +24,15 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/spoor-audit/spoor/chain"
-	"github.com/spoor-audit/spoor/internal/cli"
+	"github.com/spoor-audit/spoor/internal/broker/notify"
+	"github.com/spoor-audit/spoor/internal/broker/procid"
+	"github.com/spoor-audit/spoor/internal/broker/socket"
+	"github.com/spoor-audit/spoor/internal/broker/vault"
+	"github.com/spoor-audit/spoor/internal/broker/wire"
 	"github.com/spoor-audit/spoor/internal/event"
-	"github.com/spoor-audit/spoor/internal/home"
-	"github.com/spoor-audit/spoor/internal/notify"
-	"github.com/spoor-audit/spoor/internal/procid"
-	"github.com/spoor-audit/spoor/internal/socket"
-	"github.com/spoor-audit/spoor/internal/vault"
-	"github.com/spoor-audit/spoor/internal/wire"
+	"github.com/spoor-audit/spoor/internal/hint"
+	"github.com/spoor-audit/spoor/internal/host/home"
+	"github.com/spoor-audit/spoor/internal/host/program"
 )
 
 // A Broker is the one writer of a home's journal and vault.
@@ -130,7 +131,7 @@ func (b *Broker) start() error {
 		return errors.Join(err, b.unsettled.close())
 	}
 	self := procid.Self()
-	start := &event.Event{Type: event.BrokerStart, Actor: &self, Version: cli.Version()}
+	start := &event.Event{Type: event.BrokerStart, Actor: &self, Version: program.Version()}
 	if markUnclean(start, b.writer) {
 		b.log.Print(start.Detail)
 	}
@@ -177,7 +178,7 @@ func (b *Broker) checkSocket(bound fs.FileInfo) error {
 	if now, err := os.Lstat(path); err == nil && os.SameFile(bound, now) {
 		return nil
 	}
-	return cli.WithHint(fmt.Errorf("stopped, because %s was removed or replaced, and nobody could lock or revoke", path),
+	return hint.With(fmt.Errorf("stopped, because %s was removed or replaced, and nobody could lock or revoke", path),
 		"find out what did that, and run 'sp serve' again")
 }
 

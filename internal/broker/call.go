@@ -7,10 +7,10 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/spoor-audit/spoor/internal/action"
-	"github.com/spoor-audit/spoor/internal/endpoint"
+	"github.com/spoor-audit/spoor/internal/broker/action"
+	"github.com/spoor-audit/spoor/internal/broker/action/endpoint"
+	"github.com/spoor-audit/spoor/internal/broker/wire"
 	"github.com/spoor-audit/spoor/internal/event"
-	"github.com/spoor-audit/spoor/internal/wire"
 )
 
 // An operation is one thing that an agent asked for. If it has to wait for a

@@ -9,9 +9,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/spoor-audit/spoor/internal/action"
+	"github.com/spoor-audit/spoor/internal/broker/action"
+	"github.com/spoor-audit/spoor/internal/broker/wire"
 	"github.com/spoor-audit/spoor/internal/event"
-	"github.com/spoor-audit/spoor/internal/wire"
 )
 
 // A card is a pending question. Its id is random, so an answer meant for one

@@ -4,7 +4,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/spoor-audit/spoor/internal/wire"
+	"github.com/spoor-audit/spoor/internal/broker/wire"
 )
 
 func TestNarrowMatchesWholeNames(t *testing.T) {

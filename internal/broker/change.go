@@ -8,11 +8,11 @@ import (
 	"io"
 	"slices"
 
+	"github.com/spoor-audit/spoor/internal/broker/procid"
+	"github.com/spoor-audit/spoor/internal/broker/vault"
+	"github.com/spoor-audit/spoor/internal/broker/wire"
 	"github.com/spoor-audit/spoor/internal/event"
-	"github.com/spoor-audit/spoor/internal/home"
-	"github.com/spoor-audit/spoor/internal/procid"
-	"github.com/spoor-audit/spoor/internal/vault"
-	"github.com/spoor-audit/spoor/internal/wire"
+	"github.com/spoor-audit/spoor/internal/host/home"
 )
 
 // ChangeStopped makes a change as the broker would, in a home where none runs.

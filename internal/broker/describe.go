@@ -8,10 +8,10 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/spoor-audit/spoor/internal/catalog"
-	"github.com/spoor-audit/spoor/internal/credential"
+	"github.com/spoor-audit/spoor/internal/broker/action/catalog"
+	"github.com/spoor-audit/spoor/internal/broker/vault"
+	"github.com/spoor-audit/spoor/internal/broker/vault/credential"
 	"github.com/spoor-audit/spoor/internal/event"
-	"github.com/spoor-audit/spoor/internal/vault"
 )
 
 // describeChange has an event for each part of the vault that differs.

@@ -8,10 +8,10 @@ import (
 	"time"
 
 	"github.com/spoor-audit/spoor/chain"
-	"github.com/spoor-audit/spoor/internal/cli"
 	"github.com/spoor-audit/spoor/internal/event"
-	"github.com/spoor-audit/spoor/internal/home"
-	"github.com/spoor-audit/spoor/internal/secret"
+	"github.com/spoor-audit/spoor/internal/hint"
+	"github.com/spoor-audit/spoor/internal/host/home"
+	"github.com/spoor-audit/spoor/internal/host/secret"
 	"github.com/spoor-audit/spoor/verify"
 )
 
@@ -24,15 +24,15 @@ func openJournal(ctx context.Context, h home.Home) (*chain.Writer, error) {
 	switch {
 	case result != nil && !result.Valid():
 		first := result.Findings[0]
-		return nil, cli.WithHint(fmt.Errorf("refusing to append: %w at sequence %d (%s)", chain.ErrDamaged, first.Sequence, first.Cause), recoverHint)
+		return nil, hint.With(fmt.Errorf("refusing to append: %w at sequence %d (%s)", chain.ErrDamaged, first.Sequence, first.Cause), recoverHint)
 	case errors.Is(err, verify.ErrNoJournal):
-		return nil, cli.WithHint(fmt.Errorf("the journal is gone from %s", h.Journal()), "put it back, or start a successor with 'sp recover --reason TEXT'")
+		return nil, hint.With(fmt.Errorf("the journal is gone from %s", h.Journal()), "put it back, or start a successor with 'sp recover --reason TEXT'")
 	case err != nil:
 		return nil, fmt.Errorf("checking the journal: %w", err)
 	}
 	w, err := chain.Open(h.Disk(), chain.Options{})
 	if errors.Is(err, chain.ErrDamaged) || errors.Is(err, chain.ErrNoSealKey) {
-		return nil, cli.WithHint(fmt.Errorf("refusing to append: %w", err), recoverHint)
+		return nil, hint.With(fmt.Errorf("refusing to append: %w", err), recoverHint)
 	}
 	return w, err
 }
@@ -46,7 +46,7 @@ func WhileBusy(ctx context.Context, try func() error) error {
 			return err
 		}
 		if time.Now().After(deadline) {
-			return cli.WithHint(err, "wait for the other sp command to finish, and try again")
+			return hint.With(err, "wait for the other sp command to finish, and try again")
 		}
 		select {
 		case <-ctx.Done():

@@ -6,10 +6,10 @@ import (
 	"strings"
 	"time"
 
+	"github.com/spoor-audit/spoor/internal/broker/vault"
+	"github.com/spoor-audit/spoor/internal/broker/wire"
 	"github.com/spoor-audit/spoor/internal/event"
-	"github.com/spoor-audit/spoor/internal/secret"
-	"github.com/spoor-audit/spoor/internal/vault"
-	"github.com/spoor-audit/spoor/internal/wire"
+	"github.com/spoor-audit/spoor/internal/host/secret"
 )
 
 var (

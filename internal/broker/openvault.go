@@ -7,11 +7,11 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/spoor-audit/spoor/internal/action"
-	"github.com/spoor-audit/spoor/internal/cli"
-	"github.com/spoor-audit/spoor/internal/secret"
-	"github.com/spoor-audit/spoor/internal/vault"
-	"github.com/spoor-audit/spoor/internal/wire"
+	"github.com/spoor-audit/spoor/internal/broker/action"
+	"github.com/spoor-audit/spoor/internal/broker/vault"
+	"github.com/spoor-audit/spoor/internal/broker/wire"
+	"github.com/spoor-audit/spoor/internal/hint"
+	"github.com/spoor-audit/spoor/internal/host/secret"
 )
 
 // An openVault is what an unlocked broker holds. It never changes: a change of
@@ -31,7 +31,7 @@ func (b *Broker) compile(contents vault.Contents, kind secret.Kind) (*openVault,
 	current := cmp.Or(b.open.Load(), &openVault{})
 	actions, err := current.actions.Update(contents.Catalog, contents.Credentials)
 	if err != nil {
-		return nil, cli.WithHint(fmt.Errorf("the catalog is not valid: %w", err), "replace it with 'sp catalog apply'")
+		return nil, hint.With(fmt.Errorf("the catalog is not valid: %w", err), "replace it with 'sp catalog apply'")
 	}
 	next := &openVault{actions: actions, secretKind: kind, tags: current.tags, tenures: map[string]string{}}
 	for id := range contents.Credentials {

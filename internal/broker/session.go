@@ -10,10 +10,10 @@ import (
 
 	"golang.org/x/time/rate"
 
-	"github.com/spoor-audit/spoor/internal/action"
+	"github.com/spoor-audit/spoor/internal/broker/action"
+	"github.com/spoor-audit/spoor/internal/broker/procid"
+	"github.com/spoor-audit/spoor/internal/broker/wire"
 	"github.com/spoor-audit/spoor/internal/event"
-	"github.com/spoor-audit/spoor/internal/procid"
-	"github.com/spoor-audit/spoor/internal/wire"
 )
 
 // A session is one run of an agent on one connection, and all the authority

@@ -8,8 +8,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/spoor-audit/spoor/internal/cli"
-	"github.com/spoor-audit/spoor/internal/wire"
+	"github.com/spoor-audit/spoor/internal/broker/wire"
+	"github.com/spoor-audit/spoor/internal/host/program"
 )
 
 // watchInterval keeps a busy broker from spending its time on snapshots.
@@ -17,7 +17,7 @@ const watchInterval = 50 * time.Millisecond
 
 func (b *Broker) snapshot() *wire.Snapshot {
 	snapshot := &wire.Snapshot{Status: wire.Status{
-		Running: true, Locked: b.unlocked() == nil, PID: os.Getpid(), Version: cli.Version(), Started: b.started.UTC(), Records: b.writer.Size(),
+		Running: true, Locked: b.unlocked() == nil, PID: os.Getpid(), Version: program.Version(), Started: b.started.UTC(), Records: b.writer.Size(),
 	}}
 	for _, s := range b.liveSessions() {
 		s.mu.Lock()

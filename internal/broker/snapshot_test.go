@@ -9,9 +9,9 @@ import (
 	"time"
 
 	"github.com/spoor-audit/spoor/chain"
+	"github.com/spoor-audit/spoor/internal/broker/procid"
+	"github.com/spoor-audit/spoor/internal/broker/wire"
 	"github.com/spoor-audit/spoor/internal/event"
-	"github.com/spoor-audit/spoor/internal/procid"
-	"github.com/spoor-audit/spoor/internal/wire"
 )
 
 func TestSnapshotTooLargeKeepsTheOldestCards(t *testing.T) {

@@ -6,10 +6,10 @@ import (
 	"crypto/sha256"
 	"os"
 
-	"github.com/spoor-audit/spoor/internal/atomicfile"
-	"github.com/spoor-audit/spoor/internal/home"
-	"github.com/spoor-audit/spoor/internal/secret"
-	"github.com/spoor-audit/spoor/internal/vault"
+	"github.com/spoor-audit/spoor/internal/broker/vault"
+	"github.com/spoor-audit/spoor/internal/host/file"
+	"github.com/spoor-audit/spoor/internal/host/home"
+	"github.com/spoor-audit/spoor/internal/host/secret"
 )
 
 // tagKeyFile holds the tag key, encrypted to the vault's key. The version of
@@ -43,11 +43,11 @@ func loadTagKey(h home.Home, key vault.Key) (k tagKey, isNew bool, err error) {
 
 // store writes the key so that each of the vault keys opens it.
 func (k tagKey) store(h home.Home, keys ...vault.Key) error {
-	file, err := asSecret(keys...).Encrypt(k)
+	encrypted, err := asSecret(keys...).Encrypt(k)
 	if err != nil {
 		return err
 	}
-	return atomicfile.Write(h.Path(tagKeyFile), file, 0o600)
+	return file.Write(h.Path(tagKeyFile), encrypted, 0o600)
 }
 
 // asSecret relies on a vault's key being an age identity.

@@ -9,10 +9,10 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/spoor-audit/spoor/internal/atomicfile"
-	"github.com/spoor-audit/spoor/internal/cli"
 	"github.com/spoor-audit/spoor/internal/event"
-	"github.com/spoor-audit/spoor/internal/home"
+	"github.com/spoor-audit/spoor/internal/hint"
+	"github.com/spoor-audit/spoor/internal/host/file"
+	"github.com/spoor-audit/spoor/internal/host/home"
 )
 
 // The file of unsettled writes is a header and then slots, all of one size
@@ -52,7 +52,7 @@ func openUnsettled(h home.Home) (*unsettled, error) {
 	if errors.Is(err, fs.ErrNotExist) {
 		data = make([]byte, slotBytes)
 		copy(data, fmt.Sprintf(unsettledHeader, unsettledVersion))
-		err = atomicfile.Write(path, data, 0o600)
+		err = file.Write(path, data, 0o600)
 	}
 	if err != nil {
 		return nil, err
@@ -71,9 +71,9 @@ func parseUnsettled(data []byte) (*unsettled, error) {
 		_, _ = fmt.Sscanf(string(data[:slotBytes]), unsettledHeader, &version) // if not, version stays 0
 	}
 	if version > unsettledVersion {
-		return nil, cli.WithHint(fmt.Errorf("has version %d, and this program knows version %d", version, unsettledVersion), "upgrade Spoor")
+		return nil, hint.With(fmt.Errorf("has version %d, and this program knows version %d", version, unsettledVersion), "upgrade Spoor")
 	} else if version != unsettledVersion {
-		return nil, cli.WithHint(errors.New("is damaged"),
+		return nil, hint.With(errors.New("is damaged"),
 			"it lists the writes that may have run; check them with 'sp audit actions --state indeterminate', and then remove it")
 	}
 	// A part of a slot was never synced, so its request was never sent.

@@ -9,7 +9,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/spoor-audit/spoor/internal/event"
-	"github.com/spoor-audit/spoor/internal/home"
+	"github.com/spoor-audit/spoor/internal/host/home"
 )
 
 // Whatever the order of writes, outcomes and crashes, a request is in doubt

@@ -17,6 +17,7 @@ import (
 	"golang.org/x/crypto/chacha20poly1305"
 
 	"github.com/spoor-audit/spoor/chain"
+	"github.com/spoor-audit/spoor/internal/testkit/must"
 )
 
 func TestDictionaryIsFrozen(t *testing.T) {
@@ -31,9 +32,9 @@ func TestDictionaryIsFrozen(t *testing.T) {
 func oneSession(t testing.TB, packed ...[]byte) (identity *age.X25519Identity, key chain.Record, events []chain.Record) {
 	t.Helper()
 	f := newFixture(t, chain.Options{})
-	s := must(f.OpenSession("ses_a"))
+	s := must.Get(f.OpenSession("ses_a"))
 	for _, p := range packed {
-		must(s.key.append(chain.Actions, p))
+		must.Get(s.key.append(chain.Actions, p))
 	}
 	for _, r := range f.records(t) {
 		if r.Sequence() == s.key.sequence {
@@ -47,28 +48,28 @@ func oneSession(t testing.TB, packed ...[]byte) (identity *age.X25519Identity, k
 
 // TestReaderFromTheManual follows docs/events.md, with none of this package's code.
 func TestReaderFromTheManual(t *testing.T) {
-	identity, keyRecord, events := oneSession(t, must(pack(note("first"))), must(pack(note("<second>"))))
+	identity, keyRecord, events := oneSession(t, must.Get(pack(note("first"))), must.Get(pack(note("<second>"))))
 	payload := keyRecord.Payload()
 	wrapped := payload[1+int(payload[0]):]
-	key := must(io.ReadAll(must(age.Decrypt(bytes.NewReader(wrapped[33:]), identity))))
+	key := must.Get(io.ReadAll(must.Get(age.Decrypt(bytes.NewReader(wrapped[33:]), identity))))
 	commitment := sha256.Sum256(append([]byte("spoor event key 1\x00"), key...))
 	if wrapped[0] != 1 || !bytes.Equal(wrapped[1:33], commitment[:]) {
 		t.Fatalf("the wrapped key begins %x", wrapped[:33])
 	}
 	r := events[1]
 	nonce := append(make([]byte, 8), r[33:37]...)
-	frame := must(must(chacha20poly1305.New(key)).Open(nil, nonce, r[41:len(r)-32], r[:41]))
-	decoder := must(zstd.NewReader(nil, zstd.WithDecoderDictRaw(0, dictionary)))
+	frame := must.Get(must.Get(chacha20poly1305.New(key)).Open(nil, nonce, r[41:len(r)-32], r[:41]))
+	decoder := must.Get(zstd.NewReader(nil, zstd.WithDecoderDictRaw(0, dictionary)))
 	defer decoder.Close()
-	if got := string(must(decoder.DecodeAll(frame, nil))); got != `{"type":"violation","detail":"<second>"}` {
+	if got := string(must.Get(decoder.DecodeAll(frame, nil))); got != `{"type":"violation","detail":"<second>"}` {
 		t.Errorf("got %s", got)
 	}
 }
 
 func TestEveryChangedByteOfAnEventIsCorrupt(t *testing.T) {
-	identity, keyRecord, events := oneSession(t, must(pack(sampleIntent())))
+	identity, keyRecord, events := oneSession(t, must.Get(pack(sampleIntent())))
 	key := NewDecoder(identity).Observe(keyRecord)
-	must(key.Open(events[0]))
+	must.Get(key.Open(events[0]))
 	for i := range len(events[0]) - chain.DigestBytes {
 		changed := slices.Clone(events[0])
 		changed[i] ^= 1
@@ -79,7 +80,7 @@ func TestEveryChangedByteOfAnEventIsCorrupt(t *testing.T) {
 }
 
 func TestWhyAnEventCannotBeRead(t *testing.T) {
-	identity, keyRecord, events := oneSession(t, must(pack(sampleIntent())))
+	identity, keyRecord, events := oneSession(t, must.Get(pack(sampleIntent())))
 	const wrappedAt = chain.HeaderBytes + 1 + len("ses_a")
 	with := func(offset int, flip byte) chain.Record {
 		r := slices.Clone(keyRecord)
@@ -91,7 +92,7 @@ func TestWhyAnEventCannotBeRead(t *testing.T) {
 		key        chain.Record
 		want       error
 	}{
-		"another identity":   {[]age.Identity{must(age.GenerateX25519Identity())}, keyRecord, ErrNotForIdentity},
+		"another identity":   {[]age.Identity{must.Get(age.GenerateX25519Identity())}, keyRecord, ErrNotForIdentity},
 		"no identity":        {nil, keyRecord, ErrNotForIdentity},
 		"another log's key":  {[]age.Identity{identity}, with(4, 1), ErrNoKey},
 		"newer scheme":       {[]age.Identity{identity}, with(wrappedAt, 3), ErrNewerScheme},
@@ -118,10 +119,10 @@ func endlessFrame(blocks int) []byte {
 }
 
 func TestBombsAreRefused(t *testing.T) {
-	if text := must(decompress(endlessFrame(2), nil)); len(text) != 256<<10 {
+	if text := must.Get(decompress(endlessFrame(2), nil)); len(text) != 256<<10 {
 		t.Fatalf("the test's frame gives %d bytes", len(text))
 	}
-	announced := must(compressor()).EncodeAll(make([]byte, MaxBytes+1), nil)
+	announced := must.Get(compressor()).EncodeAll(make([]byte, MaxBytes+1), nil)
 	identity, keyRecord, events := oneSession(t, endlessFrame(400_000), bytes.Repeat(endlessFrame(8), 40_000), announced)
 	key := NewDecoder(identity).Observe(keyRecord)
 	for i, r := range events {
@@ -141,7 +142,7 @@ func TestBombsAreRefused(t *testing.T) {
 func TestPayloadsThatAreNoEvent(t *testing.T) {
 	packed := [][]byte{nil, []byte("not zstd")}
 	for _, text := range []string{"null", "[]", "{}", `{"type":7}`, `{"type":"intent"} x`, strings.Repeat("[", 1<<20)} {
-		packed = append(packed, must(compress([]byte(text))))
+		packed = append(packed, must.Get(compress([]byte(text))))
 	}
 	identity, keyRecord, events := oneSession(t, packed...)
 	key := NewDecoder(identity).Observe(keyRecord)
@@ -155,9 +156,9 @@ func TestPayloadsThatAreNoEvent(t *testing.T) {
 
 func TestUnknownTypesAndFieldsAreKept(t *testing.T) {
 	const text = `{"type":"from-the-future","colour":"teal"}`
-	identity, keyRecord, events := oneSession(t, must(compress([]byte(text))))
+	identity, keyRecord, events := oneSession(t, must.Get(compress([]byte(text))))
 	key := NewDecoder(identity).Observe(keyRecord)
-	if e, raw := must(key.Open(events[0])), must(key.JSON(events[0])); e.Type != "from-the-future" || string(raw) != text {
+	if e, raw := must.Get(key.Open(events[0])), must.Get(key.JSON(events[0])); e.Type != "from-the-future" || string(raw) != text {
 		t.Errorf("got %+v and %s", e, raw)
 	}
 }
@@ -179,9 +180,9 @@ func (d *device) Unwrap(stanzas []*age.Stanza) ([]byte, error) {
 func threeSessions(t *testing.T) (*age.X25519Identity, []chain.Record) {
 	f := newFixture(t, chain.Options{})
 	for _, id := range []string{"ses_a", "ses_b", "ses_c"} {
-		s := must(f.OpenSession(id))
+		s := must.Get(f.OpenSession(id))
 		for range 20 {
-			must(s.Record(note(id)))
+			must.Get(s.Record(note(id)))
 		}
 	}
 	return f.identity, f.records(t)
@@ -228,12 +229,12 @@ func TestFailedPluginIsNotDamageAndIsNotRetried(t *testing.T) {
 
 func TestRewrappedKeyOpensOneSession(t *testing.T) {
 	identity, records := threeSessions(t)
-	outsider := must(age.GenerateX25519Identity())
+	outsider := must.Get(age.GenerateX25519Identity())
 	rewrapped := map[string][]byte{}
 	owner := NewDecoder(identity)
 	for _, r := range records {
 		if key := owner.Observe(r); r.Kind() == chain.KindKey {
-			rewrapped[key.Session] = must(key.Rewrap([]age.Recipient{outsider.Recipient()}))
+			rewrapped[key.Session] = must.Get(key.Rewrap([]age.Recipient{outsider.Recipient()}))
 		}
 	}
 	d := NewDecoder(outsider)
@@ -249,7 +250,7 @@ func TestRewrappedKeyOpensOneSession(t *testing.T) {
 }
 
 func FuzzUnpack(f *testing.F) {
-	f.Add(must(pack(sampleIntent())))
+	f.Add(must.Get(pack(sampleIntent())))
 	f.Add(endlessFrame(100))
 	f.Fuzz(func(t *testing.T, packed []byte) {
 		text, err := decompress(packed, nil)
@@ -263,9 +264,9 @@ func FuzzUnpack(f *testing.F) {
 }
 
 func FuzzUnwrap(f *testing.F) {
-	identity := must(age.GenerateX25519Identity())
+	identity := must.Get(age.GenerateX25519Identity())
 	want := secret{1, 2, 3}
-	f.Add(must(want.wrap([]age.Recipient{identity.Recipient()})))
+	f.Add(must.Get(want.wrap([]age.Recipient{identity.Recipient()})))
 	f.Fuzz(func(t *testing.T, wrapped []byte) {
 		s, err := unwrap(wrapped, []age.Identity{identity})
 		known := errors.Is(err, ErrCorrupt) || errors.Is(err, ErrNotForIdentity) || errors.Is(err, ErrNewerScheme)
@@ -276,9 +277,9 @@ func FuzzUnwrap(f *testing.F) {
 }
 
 func BenchmarkOpen(b *testing.B) {
-	identity, keyRecord, events := oneSession(b, must(pack(sampleIntent())))
+	identity, keyRecord, events := oneSession(b, must.Get(pack(sampleIntent())))
 	key := NewDecoder(identity).Observe(keyRecord)
 	for b.Loop() {
-		must(key.Open(events[0]))
+		must.Get(key.Open(events[0]))
 	}
 }

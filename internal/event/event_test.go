@@ -7,10 +7,12 @@ import (
 	"reflect"
 	"strings"
 	"testing"
+
+	"github.com/spoor-audit/spoor/internal/testkit/must"
 )
 
 func TestManualHasEveryFieldAndTheDictionary(t *testing.T) {
-	manual := string(must(os.ReadFile("../../docs/events.md")))
+	manual := string(must.Get(os.ReadFile("../../docs/events.md")))
 	if !strings.Contains(manual, fmt.Sprintf("%x", sha256.Sum256(dictionary))) {
 		t.Error("docs/events.md gives another hash for the dictionary")
 	}

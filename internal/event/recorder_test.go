@@ -18,14 +18,8 @@ import (
 	"filippo.io/age"
 
 	"github.com/spoor-audit/spoor/chain"
+	"github.com/spoor-audit/spoor/internal/testkit/must"
 )
-
-func must[T any](v T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return v
-}
 
 // A fixture is a journal being written for one identity.
 type fixture struct {
@@ -36,10 +30,10 @@ type fixture struct {
 
 func newFixture(t testing.TB, opts chain.Options) *fixture {
 	t.Helper()
-	f := &fixture{dir: t.TempDir(), identity: must(age.GenerateX25519Identity())}
-	w := must(chain.Create(chain.Dir(f.dir), "test/events", "", opts))
+	f := &fixture{dir: t.TempDir(), identity: must.Get(age.GenerateX25519Identity())}
+	w := must.Get(chain.Create(chain.Dir(f.dir), "test/events", "", opts))
 	t.Cleanup(func() { _ = w.Close() })
-	f.Recorder = must(NewRecorder(w, []age.Recipient{f.identity.Recipient()}))
+	f.Recorder = must.Get(NewRecorder(w, []age.Recipient{f.identity.Recipient()}))
 	return f
 }
 
@@ -50,8 +44,8 @@ func (f *fixture) records(t testing.TB) (records []chain.Record) {
 		t.Fatal(err)
 	}
 	fsys := os.DirFS(filepath.Join(f.dir, chain.JournalPath))
-	for _, id := range must(chain.List(fsys)).Segments {
-		file := must(chain.OpenFile(fsys, id.Path()))
+	for _, id := range must.Get(chain.List(fsys)).Segments {
+		file := must.Get(chain.OpenFile(fsys, id.Path()))
 		for s := chain.NewScanner(file, chain.SegmentHeaderBytes, file.Size, 0); !s.Done(); {
 			r := s.Peek()
 			records = append(records, slices.Clone(r))
@@ -84,10 +78,10 @@ func TestEventsComeBackUnderTheirSessions(t *testing.T) {
 	}
 	want := map[uint64]placed{}
 	start, intent, end := &Event{Type: BrokerStart, Version: "1"}, sampleIntent(), &Event{Type: SessionEnd, Reason: "revoked"}
-	a, b := must(f.OpenSession("ses_a")), must(f.OpenSession("ses_b"))
-	want[must(f.Record(start))] = placed{"", chain.Sessions, start}
-	want[must(a.Record(intent))] = placed{"ses_a", chain.Actions, intent}
-	want[must(b.Record(end))] = placed{"ses_b", chain.Sessions, end}
+	a, b := must.Get(f.OpenSession("ses_a")), must.Get(f.OpenSession("ses_b"))
+	want[must.Get(f.Record(start))] = placed{"", chain.Sessions, start}
+	want[must.Get(a.Record(intent))] = placed{"ses_a", chain.Actions, intent}
+	want[must.Get(b.Record(end))] = placed{"ses_b", chain.Sessions, end}
 
 	got := map[uint64]placed{}
 	d := NewDecoder(f.identity)
@@ -128,15 +122,15 @@ func note(detail string) *Event { return &Event{Type: Violation, Detail: detail}
 
 func TestNewRecipientsReadOnlyNewKeys(t *testing.T) {
 	f := newFixture(t, chain.Options{})
-	second := must(age.GenerateHybridIdentity())
-	old := must(f.OpenSession("ses_old"))
-	must(f.Record(note("broker before")))
+	second := must.Get(age.GenerateHybridIdentity())
+	old := must.Get(f.OpenSession("ses_old"))
+	must.Get(f.Record(note("broker before")))
 	if err := f.SetRecipients([]age.Recipient{second.Recipient()}); err != nil {
 		t.Fatal(err)
 	}
-	must(f.Record(note("broker after")))
-	must(old.Record(note("old session")))
-	must(must(f.OpenSession("ses_new")).Record(note("new session")))
+	must.Get(f.Record(note("broker after")))
+	must.Get(old.Record(note("old session")))
+	must.Get(must.Get(f.OpenSession("ses_new")).Record(note("new session")))
 
 	records := f.records(t)
 	if got := readable(t, records, f.identity); !slices.Equal(got, []string{"broker before", "old session"}) {
@@ -149,14 +143,14 @@ func TestNewRecipientsReadOnlyNewKeys(t *testing.T) {
 
 func TestUnusableRecipientsChangeNothing(t *testing.T) {
 	f := newFixture(t, chain.Options{})
-	mixed := []age.Recipient{f.identity.Recipient(), must(age.GenerateHybridIdentity()).Recipient()}
+	mixed := []age.Recipient{f.identity.Recipient(), must.Get(age.GenerateHybridIdentity()).Recipient()}
 	for _, recipients := range [][]age.Recipient{nil, mixed} {
 		if CheckRecipients(recipients) == nil || f.SetRecipients(recipients) == nil {
 			t.Errorf("%d unusable recipients were accepted", len(recipients))
 		}
 	}
-	must(f.Record(note("broker")))
-	must(must(f.OpenSession("ses_a")).Record(note("session")))
+	must.Get(f.Record(note("broker")))
+	must.Get(must.Get(f.OpenSession("ses_a")).Record(note("session")))
 	if got := readable(t, f.records(t), f.identity); len(got) != 2 {
 		t.Errorf("read %q", got)
 	}
@@ -165,7 +159,7 @@ func TestUnusableRecipientsChangeNothing(t *testing.T) {
 func TestBrokerEventsAreReadableFromTheirOwnPair(t *testing.T) {
 	f := newFixture(t, chain.Options{SegmentBytes: 2000})
 	for range 60 {
-		must(f.Record(note("x")))
+		must.Get(f.Record(note("x")))
 	}
 	pairFirst, pairs := uint64(1), 1
 	for _, r := range f.records(t) {
@@ -187,10 +181,10 @@ func TestConcurrentSessionsLoseNothingAndShareNoNonce(t *testing.T) {
 	var wg sync.WaitGroup
 	for i := range sessions {
 		wg.Go(func() {
-			s := must(f.OpenSession(NewSessionID()))
+			s := must.Get(f.OpenSession(NewSessionID()))
 			for n := range each {
-				must(s.Record(note(fmt.Sprint("session", i, n))))
-				must(f.Record(note(fmt.Sprint("broker", i, n))))
+				must.Get(s.Record(note(fmt.Sprint("session", i, n))))
+				must.Get(f.Record(note(fmt.Sprint("broker", i, n))))
 			}
 			if err := errors.Join(s.Close(), f.Sync()); err != nil {
 				t.Error(err)
@@ -222,7 +216,7 @@ func TestOnlyTheSessionIDIsInTheClear(t *testing.T) {
 	f := newFixture(t, chain.Options{})
 	// Random text survives compression, so only the encryption can hide it.
 	canary := rand.Text()
-	must(must(f.OpenSession("ses_visible")).Record(note(canary)))
+	must.Get(must.Get(f.OpenSession("ses_visible")).Record(note(canary)))
 	var all []byte
 	for _, r := range f.records(t) {
 		all = append(all, r...)
@@ -234,7 +228,7 @@ func TestOnlyTheSessionIDIsInTheClear(t *testing.T) {
 
 func TestClosedSessionTakesNoEvent(t *testing.T) {
 	f := newFixture(t, chain.Options{})
-	s := must(f.OpenSession("ses_a"))
+	s := must.Get(f.OpenSession("ses_a"))
 	if err := s.Close(); err != nil {
 		t.Fatal(err)
 	}
@@ -261,7 +255,7 @@ func TestLargeEvents(t *testing.T) {
 	atLimit := strings.Repeat("a", MaxBytes-len(`{"type":"violation","detail":""}`))
 	fitting := []string{noise(1 << 20), strings.Repeat("\x01", 1<<20), atLimit}
 	for _, detail := range fitting {
-		must(f.Record(note(detail)))
+		must.Get(f.Record(note(detail)))
 	}
 	if !slices.Equal(readable(t, f.records(t), f.identity), fitting) {
 		t.Error("a large event came back changed")
@@ -283,8 +277,8 @@ func TestIDsDifferEarly(t *testing.T) {
 }
 
 func BenchmarkRecord(b *testing.B) {
-	s, e := must(newFixture(b, chain.Options{}).OpenSession("ses_a")), sampleIntent()
+	s, e := must.Get(newFixture(b, chain.Options{}).OpenSession("ses_a")), sampleIntent()
 	for b.Loop() {
-		must(s.Record(e))
+		must.Get(s.Record(e))
 	}
 }

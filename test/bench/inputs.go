@@ -15,9 +15,9 @@ import (
 
 	"github.com/spoor-audit/spoor/chain"
 	"github.com/spoor-audit/spoor/internal/event"
-	"github.com/spoor-audit/spoor/internal/home"
-	"github.com/spoor-audit/spoor/internal/synth"
-	"github.com/spoor-audit/spoor/internal/testbin"
+	"github.com/spoor-audit/spoor/internal/host/home"
+	"github.com/spoor-audit/spoor/internal/testkit/synth"
+	"github.com/spoor-audit/spoor/internal/testkit/testbin"
 	"github.com/spoor-audit/spoor/test/rig"
 	"github.com/spoor-audit/spoor/verify"
 )
@@ -65,7 +65,7 @@ func (b *bench) openCache() error {
 func generatorHash() (string, error) {
 	hash := sha256.New()
 	fmt.Fprintln(hash, chain.Version)
-	for _, dir := range []string{"internal/synth", "internal/event"} {
+	for _, dir := range []string{"internal/testkit/synth", "internal/event"} {
 		fsys := os.DirFS(filepath.Join(testbin.Root(), dir))
 		err := fs.WalkDir(fsys, ".", func(name string, entry fs.DirEntry, err error) error {
 			if err != nil || entry.IsDir() || strings.HasSuffix(name, "_test.go") {

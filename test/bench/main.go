@@ -18,7 +18,7 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/spoor-audit/spoor/internal/testbin"
+	"github.com/spoor-audit/spoor/internal/testkit/testbin"
 )
 
 // A comparison gives some rows of the table.

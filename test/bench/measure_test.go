@@ -4,7 +4,7 @@ import (
 	"path/filepath"
 	"testing"
 
-	"github.com/spoor-audit/spoor/internal/testbin"
+	"github.com/spoor-audit/spoor/internal/testkit/testbin"
 )
 
 func TestAJobThatDidNotDoItsWorkIsAnError(t *testing.T) {

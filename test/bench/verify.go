@@ -8,7 +8,7 @@ import (
 	"syscall"
 
 	"github.com/spoor-audit/spoor/chain"
-	"github.com/spoor-audit/spoor/internal/home"
+	"github.com/spoor-audit/spoor/internal/host/home"
 	"github.com/spoor-audit/spoor/verify"
 )
 

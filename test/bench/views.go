@@ -5,7 +5,7 @@ import (
 	"path/filepath"
 
 	"github.com/spoor-audit/spoor/chain"
-	"github.com/spoor-audit/spoor/internal/synth"
+	"github.com/spoor-audit/spoor/internal/testkit/synth"
 )
 
 func (b *bench) view(args ...string) []string {

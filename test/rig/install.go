@@ -12,7 +12,7 @@ import (
 
 	"github.com/gofrs/flock"
 
-	"github.com/spoor-audit/spoor/internal/testbin"
+	"github.com/spoor-audit/spoor/internal/testkit/testbin"
 )
 
 // ToolsDir is the ignored folder that programs are installed into.

@@ -9,17 +9,6 @@ import (
 	"time"
 )
 
-// Must fails the test if a program could not be had: Must(t)(Conda(…)).
-func Must(t testing.TB) func(string, error) string {
-	return func(program string, err error) string {
-		t.Helper()
-		if err != nil {
-			t.Fatal(err)
-		}
-		return program
-	}
-}
-
 // FreeAddress returns a loopback address with a port that nothing listens on.
 func FreeAddress(t testing.TB) string {
 	t.Helper()

@@ -18,8 +18,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/spoor-audit/spoor/internal/e2e/harness"
 	"github.com/spoor-audit/spoor/internal/event"
+	"github.com/spoor-audit/spoor/internal/testkit/harness"
 )
 
 var (

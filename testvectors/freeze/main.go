@@ -10,7 +10,7 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/spoor-audit/spoor/internal/forge"
+	"github.com/spoor-audit/spoor/internal/testkit/forge"
 	"github.com/spoor-audit/spoor/testvectors"
 )
 

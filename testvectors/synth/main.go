@@ -11,8 +11,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/spoor-audit/spoor/chain"
-	"github.com/spoor-audit/spoor/internal/cli"
-	"github.com/spoor-audit/spoor/internal/synth"
+	"github.com/spoor-audit/spoor/internal/cmd/cli"
+	"github.com/spoor-audit/spoor/internal/testkit/synth"
+	"github.com/spoor-audit/spoor/internal/ui/exit"
 )
 
 func main() { os.Exit(cli.Run(newCommand())) }
@@ -36,11 +37,11 @@ identity that reads the events. Run on the same DIR again, synth appends.`,
 		SilenceUsage:  true,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if out == "" {
-				return cli.Usagef("give the folder to write with --out")
+				return exit.Usagef("give the folder to write with --out")
 			}
 			opts.Seed = uint64(seed)
 			if err := opts.Check(); err != nil {
-				return cli.Exit(cli.ExitUsage, err)
+				return exit.With(exit.Usage, err)
 			}
 			size, err := synth.Write(out, opts)
 			if err == nil {

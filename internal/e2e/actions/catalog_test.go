@@ -12,10 +12,10 @@ import (
 
 	"github.com/creack/pty"
 
-	"github.com/spoor-audit/spoor/internal/e2e/harness"
+	"github.com/spoor-audit/spoor/internal/broker/vault/inventory"
 	"github.com/spoor-audit/spoor/internal/event"
-	"github.com/spoor-audit/spoor/internal/inventory"
-	"github.com/spoor-audit/spoor/internal/testbin"
+	"github.com/spoor-audit/spoor/internal/testkit/harness"
+	"github.com/spoor-audit/spoor/internal/testkit/testbin"
 )
 
 func example(t *testing.T, name string) string {
@@ -141,7 +141,7 @@ func TestACatalogWithASecretInItIsRefused(t *testing.T) {
 func TestAnImportedDraftPassesCheck(t *testing.T) {
 	t.Parallel()
 	w := harness.Bare(t)
-	file := w.WriteFile("api.yaml", read(t, filepath.Join(testbin.Root(), "internal", "openapi", "testdata", "services.yaml")))
+	file := w.WriteFile("api.yaml", read(t, filepath.Join(testbin.Root(), "internal", "broker", "action", "openapi", "testdata", "services.yaml")))
 	expect(t, w.Run("catalog", "import", file), 0, "listServices", "DELETE /services/{serviceId}", "--operation")
 	expect(t, w.Run("catalog", "import", file, "--operation", "logn"), 1, `did you mean "login"`)
 	expect(t, w.Run("catalog", "import", file, "--operation", "login", "--server", "http://example.com"), 0, "needs an edit", "only https")

@@ -11,14 +11,14 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/spoor-audit/spoor/internal/credential"
-	"github.com/spoor-audit/spoor/internal/credential/testcert"
-	"github.com/spoor-audit/spoor/internal/e2e/harness"
+	"github.com/spoor-audit/spoor/internal/broker/vault"
+	"github.com/spoor-audit/spoor/internal/broker/vault/credential"
 	"github.com/spoor-audit/spoor/internal/event"
-	"github.com/spoor-audit/spoor/internal/home"
-	"github.com/spoor-audit/spoor/internal/secret"
-	"github.com/spoor-audit/spoor/internal/testbin"
-	"github.com/spoor-audit/spoor/internal/vault"
+	"github.com/spoor-audit/spoor/internal/host/home"
+	"github.com/spoor-audit/spoor/internal/host/secret"
+	"github.com/spoor-audit/spoor/internal/testkit/harness"
+	"github.com/spoor-audit/spoor/internal/testkit/testbin"
+	"github.com/spoor-audit/spoor/internal/testkit/testcert"
 )
 
 func stored(t *testing.T, w *harness.World) map[string]credential.Credential {

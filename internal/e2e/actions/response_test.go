@@ -8,8 +8,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/spoor-audit/spoor/internal/e2e/harness"
 	"github.com/spoor-audit/spoor/internal/event"
+	"github.com/spoor-audit/spoor/internal/testkit/harness"
 )
 
 func TestNoResponseSpoilsTheSessionOrItsRecord(t *testing.T) {

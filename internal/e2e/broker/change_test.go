@@ -10,11 +10,12 @@ import (
 
 	"golang.org/x/crypto/ssh"
 
-	"github.com/spoor-audit/spoor/internal/e2e/harness"
+	"github.com/spoor-audit/spoor/internal/broker/vault"
+	"github.com/spoor-audit/spoor/internal/broker/wire"
 	"github.com/spoor-audit/spoor/internal/event"
-	"github.com/spoor-audit/spoor/internal/home"
-	"github.com/spoor-audit/spoor/internal/vault"
-	"github.com/spoor-audit/spoor/internal/wire"
+	"github.com/spoor-audit/spoor/internal/host/home"
+	"github.com/spoor-audit/spoor/internal/testkit/harness"
+	"github.com/spoor-audit/spoor/internal/testkit/must"
 )
 
 func addCredential(w *harness.World, id string) []string {
@@ -50,7 +51,7 @@ func TestChangesAreJournalledInEveryState(t *testing.T) {
 		t.Errorf("a secret is in the journal:\n%s", all)
 	}
 	tools, err := wire.ReadTools(home.Home(w.Home))
-	if must(t, err); len(tools) != 1 || tools[0].Name != "ping" {
+	if must.OK(t, err); len(tools) != 1 || tools[0].Name != "ping" {
 		t.Errorf("the plain tool list is %+v", tools)
 	}
 }
@@ -89,7 +90,7 @@ func TestLostRecipientsCopyIsRepairedWithNoBroker(t *testing.T) {
 	t.Parallel()
 	w := harness.Bare(t)
 	w.Init()
-	must(t, os.Remove(home.Home(w.Home).Path(vault.RecipientsFile)))
+	must.OK(t, os.Remove(home.Home(w.Home).Path(vault.RecipientsFile)))
 	fails(t, w.Run("serve"), 1, "sp vault repair")
 	w.MustWithSecret("vault", "repair")
 	contains(t, changes(w), "repaired")
@@ -136,9 +137,9 @@ func TestCatalogChangeNamesWhatIsTrustedAnew(t *testing.T) {
 	w := harness.New(t)
 	host := func() (table, fingerprint string) {
 		public, _, err := ed25519.GenerateKey(nil)
-		must(t, err)
+		must.OK(t, err)
 		key, err := ssh.NewPublicKey(public)
-		must(t, err)
+		must.OK(t, err)
 		return fmt.Sprintf(`
 [hosts.build]
 address = "build.example.com:22"

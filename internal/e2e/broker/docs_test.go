@@ -7,12 +7,13 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/spoor-audit/spoor/internal/testbin"
+	"github.com/spoor-audit/spoor/internal/testkit/must"
+	"github.com/spoor-audit/spoor/internal/testkit/testbin"
 )
 
 func TestSecurityPageNamesRealTests(t *testing.T) {
 	var sources strings.Builder
-	must(t, filepath.WalkDir(filepath.Join(testbin.Root(), "internal"), func(path string, _ fs.DirEntry, err error) error {
+	must.OK(t, filepath.WalkDir(filepath.Join(testbin.Root(), "internal"), func(path string, _ fs.DirEntry, err error) error {
 		if strings.HasSuffix(path, "_test.go") {
 			sources.WriteString(read(t, path))
 		}

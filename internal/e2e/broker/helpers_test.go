@@ -12,10 +12,11 @@ import (
 
 	"filippo.io/age"
 
-	"github.com/spoor-audit/spoor/internal/e2e/harness"
+	"github.com/spoor-audit/spoor/internal/broker/wire"
 	"github.com/spoor-audit/spoor/internal/event"
-	"github.com/spoor-audit/spoor/internal/testbin"
-	"github.com/spoor-audit/spoor/internal/wire"
+	"github.com/spoor-audit/spoor/internal/testkit/harness"
+	"github.com/spoor-audit/spoor/internal/testkit/must"
+	"github.com/spoor-audit/spoor/internal/testkit/testbin"
 )
 
 var worker = harness.Args{"service": "worker"}
@@ -99,30 +100,23 @@ func awaitRequests(w *harness.World, n int) {
 	w.Eventually("the service to get a request", func() bool { return w.Service.Requests() >= n })
 }
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 func read(t *testing.T, path string) string {
 	t.Helper()
 	data, err := os.ReadFile(path)
-	must(t, err)
+	must.OK(t, err)
 	return string(data)
 }
 
 func newIdentity(t *testing.T) *age.X25519Identity {
 	t.Helper()
 	identity, err := age.GenerateX25519Identity()
-	must(t, err)
+	must.OK(t, err)
 	return identity
 }
 
 func nowhereInHome(t *testing.T, w *harness.World, text string) {
 	t.Helper()
-	must(t, filepath.WalkDir(w.Home, func(path string, entry fs.DirEntry, err error) error {
+	must.OK(t, filepath.WalkDir(w.Home, func(path string, entry fs.DirEntry, err error) error {
 		if err != nil || !entry.Type().IsRegular() {
 			return err
 		}

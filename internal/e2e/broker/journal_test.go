@@ -7,10 +7,11 @@ import (
 	"testing"
 
 	"github.com/spoor-audit/spoor/chain"
-	"github.com/spoor-audit/spoor/internal/e2e/harness"
+	"github.com/spoor-audit/spoor/internal/broker/wire"
 	"github.com/spoor-audit/spoor/internal/event"
-	"github.com/spoor-audit/spoor/internal/home"
-	"github.com/spoor-audit/spoor/internal/wire"
+	"github.com/spoor-audit/spoor/internal/host/home"
+	"github.com/spoor-audit/spoor/internal/testkit/harness"
+	"github.com/spoor-audit/spoor/internal/testkit/must"
 	"github.com/spoor-audit/spoor/verify"
 )
 
@@ -60,11 +61,13 @@ func TestDamagedJournalIsRefused(t *testing.T) {
 		"a changed byte": func(t *testing.T, h home.Home) {
 			data := []byte(read(t, sessions(h)))
 			data[len(data)/2] ^= 1
-			must(t, os.WriteFile(sessions(h), data, 0o600))
+			must.OK(t, os.WriteFile(sessions(h), data, 0o600))
 		},
-		"a cut tail":      func(t *testing.T, h home.Home) { must(t, os.Truncate(sessions(h), int64(len(read(t, sessions(h)))-1))) },
-		"a lost seal key": func(t *testing.T, h home.Home) { must(t, os.Remove(h.Path(chain.SealKeyPath))) },
-		"no journal":      func(t *testing.T, h home.Home) { must(t, os.RemoveAll(h.Journal())) },
+		"a cut tail": func(t *testing.T, h home.Home) {
+			must.OK(t, os.Truncate(sessions(h), int64(len(read(t, sessions(h)))-1)))
+		},
+		"a lost seal key": func(t *testing.T, h home.Home) { must.OK(t, os.Remove(h.Path(chain.SealKeyPath))) },
+		"no journal":      func(t *testing.T, h home.Home) { must.OK(t, os.RemoveAll(h.Journal())) },
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -89,7 +92,7 @@ func TestSessionEndAndLockAreSealed(t *testing.T) {
 	w, _ := unlocked(t)
 	sealed := func() uint64 {
 		result, err := verify.Journal(t.Context(), os.DirFS(home.Home(w.Home).Journal()), verify.Options{})
-		must(t, err)
+		must.OK(t, err)
 		return result.SealedThrough
 	}
 	raw := approvedRaw(t, w)

@@ -9,9 +9,10 @@ import (
 	"testing"
 	"time"
 
-	"github.com/spoor-audit/spoor/internal/e2e/harness"
+	"github.com/spoor-audit/spoor/internal/broker/wire"
 	"github.com/spoor-audit/spoor/internal/event"
-	"github.com/spoor-audit/spoor/internal/wire"
+	"github.com/spoor-audit/spoor/internal/testkit/harness"
+	"github.com/spoor-audit/spoor/internal/testkit/must"
 )
 
 var controlHello = wire.Hello{Versions: []int{wire.Version}, Role: wire.RoleControl}
@@ -120,10 +121,10 @@ func TestLargeCommandNeedsTheKeyFirst(t *testing.T) {
 	w, _ := unlocked(t)
 	raw := w.Raw()
 	raw.Send(controlHello)
-	must(t, raw.Read(&wire.Welcome{}))
+	must.OK(t, raw.Read(&wire.Welcome{}))
 	raw.Send(wire.Command{Op: wire.OpChange, ID: strings.Repeat("x", 1<<20)})
 	var reply wire.Reply
-	must(t, raw.Read(&reply))
+	must.OK(t, raw.Read(&reply))
 	equal(t, "reason", reply.Error.Reason, wire.ReasonTooLarge)
 
 	w.Apply(w.Service.Catalog() + "# " + noise(900<<10) + "\n")
@@ -136,8 +137,8 @@ func TestConsolesAreCapped(t *testing.T) {
 		raw.Send(controlHello)
 		raw.Send(wire.Command{Op: wire.OpWatch})
 		var reply wire.Reply
-		must(t, raw.Read(&wire.Welcome{}))
-		must(t, raw.Read(&reply))
+		must.OK(t, raw.Read(&wire.Welcome{}))
+		must.OK(t, raw.Read(&reply))
 		return raw, reply.Error
 	}
 	var last *harness.Raw

@@ -7,10 +7,11 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/spoor-audit/spoor/internal/e2e/harness"
+	"github.com/spoor-audit/spoor/internal/broker/wire"
 	"github.com/spoor-audit/spoor/internal/event"
-	"github.com/spoor-audit/spoor/internal/home"
-	"github.com/spoor-audit/spoor/internal/wire"
+	"github.com/spoor-audit/spoor/internal/host/home"
+	"github.com/spoor-audit/spoor/internal/testkit/harness"
+	"github.com/spoor-audit/spoor/internal/testkit/must"
 )
 
 func hangUp(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) }
@@ -132,7 +133,7 @@ func TestReadsLeaveNoMark(t *testing.T) {
 	w, _ := unlocked(t)
 	size := func() int64 {
 		info, err := os.Stat(home.Home(w.Home).Path("unsettled"))
-		must(t, err)
+		must.OK(t, err)
 		return info.Size()
 	}
 	empty := size()

@@ -6,9 +6,10 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/spoor-audit/spoor/internal/e2e/harness"
+	"github.com/spoor-audit/spoor/internal/broker/wire"
 	"github.com/spoor-audit/spoor/internal/event"
-	"github.com/spoor-audit/spoor/internal/wire"
+	"github.com/spoor-audit/spoor/internal/testkit/harness"
+	"github.com/spoor-audit/spoor/internal/testkit/must"
 )
 
 func TestBreachOfTheProtocolEndsTheSession(t *testing.T) {
@@ -76,7 +77,7 @@ func TestVersionIsSettledBeforeAnyCard(t *testing.T) {
 		raw := w.Raw()
 		raw.Send(c.first)
 		var welcome wire.Welcome
-		if must(t, raw.Read(&welcome)); welcome.Error == nil || welcome.Error.Reason != c.reason || welcome.SessionID != "" {
+		if must.OK(t, raw.Read(&welcome)); welcome.Error == nil || welcome.Error.Reason != c.reason || welcome.SessionID != "" {
 			t.Fatalf("got %+v, want a refusal for %s", welcome, c.reason)
 		}
 		if err := raw.Read(&welcome); !errors.Is(err, io.EOF) {
@@ -88,7 +89,7 @@ func TestVersionIsSettledBeforeAnyCard(t *testing.T) {
 
 	newer := w.Raw()
 	newer.Send(wire.Hello{Versions: []int{wire.Version + 1, wire.Version}, Role: wire.RoleAgent})
-	must(t, newer.Read(&newer.Welcome))
+	must.OK(t, newer.Read(&newer.Welcome))
 	equal(t, "version", newer.Welcome.Version, wire.Version)
 }
 
@@ -102,8 +103,8 @@ func TestCommandsThatWidenNeedTheKey(t *testing.T) {
 		raw.Send(controlHello)
 		raw.Send(wire.Command{Op: op, ID: card.ID})
 		var reply wire.Reply
-		must(t, raw.Read(&wire.Welcome{}))
-		if must(t, raw.Read(&reply)); reply.Error == nil || reply.Error.Reason != wire.ReasonWrongSecret {
+		must.OK(t, raw.Read(&wire.Welcome{}))
+		if must.OK(t, raw.Read(&reply)); reply.Error == nil || reply.Error.Reason != wire.ReasonWrongSecret {
 			t.Fatalf("%s with no key: %+v", op, reply)
 		}
 		refused := w.Await("", event.SecretRefused)

@@ -8,9 +8,10 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/spoor-audit/spoor/internal/e2e/harness"
+	"github.com/spoor-audit/spoor/internal/broker/wire"
 	"github.com/spoor-audit/spoor/internal/event"
-	"github.com/spoor-audit/spoor/internal/wire"
+	"github.com/spoor-audit/spoor/internal/testkit/harness"
+	"github.com/spoor-audit/spoor/internal/testkit/must"
 )
 
 func TestCallIsJournalledFromStartToEnd(t *testing.T) {
@@ -150,7 +151,7 @@ func TestUnattributedAgentIsRefused(t *testing.T) {
 	w, _ := unlocked(t)
 	hidden := w.Dir + "/hidden"
 	equal(t, "cp", w.Start(w.Command("cp", w.Puppet(), hidden)).Wait(), 0)
-	must(t, os.Chmod(hidden, 0o111))
+	must.OK(t, os.Chmod(hidden, 0o111))
 	expect(t, w.AgentRunning(hidden, "agent", w.SP, "mcp").Call("status", worker), event.StateDenied, wire.ReasonUnattributed)
 	equal(t, "reason", w.Await("", event.ConnectionRefused).Reason, wire.ReasonUnattributed)
 	equal(t, "sessions", len(w.Events().Of(event.SessionStart)), 0)

@@ -8,9 +8,10 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/spoor-audit/spoor/internal/e2e/harness"
+	"github.com/spoor-audit/spoor/internal/broker/wire"
 	"github.com/spoor-audit/spoor/internal/event"
-	"github.com/spoor-audit/spoor/internal/wire"
+	"github.com/spoor-audit/spoor/internal/testkit/harness"
+	"github.com/spoor-audit/spoor/internal/testkit/must"
 )
 
 func TestSensitiveAndHostileTextReachNoPerson(t *testing.T) {
@@ -22,12 +23,12 @@ func TestSensitiveAndHostileTextReachNoPerson(t *testing.T) {
 	w := harness.New(t)
 	w.Apply(strings.Replace(w.Service.Action("reset", "POST", "guarded"), `type = "string",`, `type = "string", sensitive = true,`, 1))
 	announced := w.WriteFile("announced", "")
-	must(t, os.Chmod(w.WriteFile(filepath.Join("bin", "notify-send"), "#!/bin/sh\nprintf '%s\\n' \"$*\" >>"+announced+"\n"), 0o700))
+	must.OK(t, os.Chmod(w.WriteFile(filepath.Join("bin", "notify-send"), "#!/bin/sh\nprintf '%s\\n' \"$*\" >>"+announced+"\n"), 0o700))
 	broker := w.Serve(noWait)
 
-	raw := w.RawUnder(w.Install("internal/e2e/harness/puppet", "agent"+hostile))
+	raw := w.RawUnder(w.Install("internal/testkit/harness/puppet", "agent"+hostile))
 	raw.Send(wire.Hello{Versions: []int{wire.Version}, Role: wire.RoleAgent, Claimed: event.Claims{Name: hostile, Reason: hostile}})
-	must(t, raw.Read(&raw.Welcome))
+	must.OK(t, raw.Read(&raw.Welcome))
 	call := func(tool string, args harness.Args) wire.Response {
 		request := raw.Request(tool, args)
 		request.Reason = hostile
@@ -54,7 +55,7 @@ func TestSensitiveAndHostileTextReachNoPerson(t *testing.T) {
 	w.Eventually("a notification", func() bool { return strings.Contains(read(t, announced), "asks for reset") })
 
 	journal, err := json.Marshal(w.Events())
-	if must(t, err); strings.Contains(string(journal), "hunter2") {
+	if must.OK(t, err); strings.Contains(string(journal), "hunter2") {
 		t.Errorf("the sensitive argument is in the journal:\n%s", journal)
 	}
 	for _, text := range append(shown, read(t, announced), broker.Log()) {

@@ -10,13 +10,14 @@ import (
 
 	"filippo.io/age/plugin"
 
-	"github.com/spoor-audit/spoor/internal/e2e/harness"
+	"github.com/spoor-audit/spoor/internal/broker/socket"
+	"github.com/spoor-audit/spoor/internal/broker/vault"
+	"github.com/spoor-audit/spoor/internal/broker/wire"
 	"github.com/spoor-audit/spoor/internal/event"
-	"github.com/spoor-audit/spoor/internal/home"
-	"github.com/spoor-audit/spoor/internal/socket"
-	"github.com/spoor-audit/spoor/internal/testbin"
-	"github.com/spoor-audit/spoor/internal/vault"
-	"github.com/spoor-audit/spoor/internal/wire"
+	"github.com/spoor-audit/spoor/internal/host/home"
+	"github.com/spoor-audit/spoor/internal/testkit/harness"
+	"github.com/spoor-audit/spoor/internal/testkit/must"
+	"github.com/spoor-audit/spoor/internal/testkit/testbin"
 )
 
 func TestLockedVaultDeniesBeforeAnyConnection(t *testing.T) {
@@ -97,7 +98,7 @@ func TestVaultOpensWithEachKindOfSecret(t *testing.T) {
 	w.Identity = auditor
 
 	device := newIdentity(t)
-	w.Install("internal/secret/testdata/age-plugin-token", "age-plugin-token")
+	w.Install("internal/host/secret/testdata/age-plugin-token", "age-plugin-token")
 	w.Env = []string{"TOKEN_DEVICE=" + device.String()}
 	stub := w.WriteFile("token.txt", plugin.EncodeIdentity("token", []byte(device.Recipient().String())))
 	w.MustWithSecret("vault", "passphrase", "--new-identity", stub)
@@ -154,7 +155,7 @@ func TestSwappedVaultApprovesNothing(t *testing.T) {
 
 	own, other := w.WriteFile("own.txt", newIdentity(t).String()), filepath.Join(w.Dir, "other")
 	w.Must("init", "--home", other, "--identity", own)
-	must(t, os.Rename(home.Home(other).Vault(), home.Home(w.Home).Vault()))
+	must.OK(t, os.Rename(home.Home(other).Vault(), home.Home(w.Home).Vault()))
 	fails(t, w.Run("approve", card.ID, "--identity", own), 1, "wrong passphrase or identity")
 	fails(t, w.Run("vault", "recipient", "add", newIdentity(t).Recipient().String(), "--identity", own), 1, "wrong passphrase or identity")
 	w.Must("lock")
@@ -216,7 +217,7 @@ func TestVaultCannotGoBackUnderARunningBroker(t *testing.T) {
 func TestBrokerStopsWhenItsSocketIsTakenAway(t *testing.T) {
 	w, broker := unlocked(t)
 	agent := w.ApprovedAgent()
-	must(t, os.Remove(socket.Path(home.Home(w.Home))))
+	must.OK(t, os.Remove(socket.Path(home.Home(w.Home))))
 	contains(t, w.Must("lock").Stdout, "not running")
 	equal(t, "exit code", broker.Wait(), 1)
 	contains(t, broker.Log(), "removed or replaced", "sp serve")

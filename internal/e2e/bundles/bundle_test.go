@@ -14,19 +14,13 @@ import (
 
 	"github.com/spoor-audit/spoor/chain"
 	"github.com/spoor-audit/spoor/checkpoint"
+	"github.com/spoor-audit/spoor/internal/audit/trustfile"
 	"github.com/spoor-audit/spoor/internal/event"
-	"github.com/spoor-audit/spoor/internal/synth"
-	"github.com/spoor-audit/spoor/internal/testbin"
-	"github.com/spoor-audit/spoor/internal/trustfile"
-	"github.com/spoor-audit/spoor/internal/witnesstest"
+	"github.com/spoor-audit/spoor/internal/testkit/must"
+	"github.com/spoor-audit/spoor/internal/testkit/synth"
+	"github.com/spoor-audit/spoor/internal/testkit/testbin"
+	"github.com/spoor-audit/spoor/internal/testkit/witnesstest"
 )
-
-func must[T any](v T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return v
-}
 
 // A desk is a folder with a synthetic log, its store, and a third party's identity.
 type desk struct {
@@ -39,7 +33,7 @@ func newDesk(t *testing.T) *desk {
 	t.Parallel()
 	d := &desk{t: t, dir: t.TempDir()}
 	d.grow()
-	identity := must(age.GenerateX25519Identity())
+	identity := must.Get(age.GenerateX25519Identity())
 	d.write("recipient.txt", []byte(identity.String()+"\n"))
 	d.recipient = identity.Recipient().String()
 	d.expect(0, "", "export", "log", "--store", "store")
@@ -49,7 +43,7 @@ func newDesk(t *testing.T) *desk {
 func (d *desk) path(name string) string { return filepath.Join(d.dir, name) }
 
 func (d *desk) grow() {
-	must(synth.Write(d.path("log"), synth.Options{Records: 300, SegmentBytes: 16_000}))
+	must.Get(synth.Write(d.path("log"), synth.Options{Records: 300, SegmentBytes: 16_000}))
 }
 
 func (d *desk) write(name string, content []byte) {
@@ -91,7 +85,7 @@ func (d *desk) sessions() (ids []string) {
 		var row struct {
 			ID string `json:"session_id"`
 		}
-		must(0, json.Unmarshal([]byte(line), &row))
+		must.Get(0, json.Unmarshal([]byte(line), &row))
 		ids = append(ids, row.ID)
 	}
 	return ids
@@ -105,9 +99,9 @@ func TestThirdPartyChecksAndReadsOneSession(t *testing.T) {
 	d.bundle(0, "end: proven", session[:len("ses_")+5])
 
 	// The third party has neither the log nor the store.
-	d.write("trust.json", must(os.ReadFile(d.path("log/trust.json"))))
-	must(0, os.Rename(d.path("log"), d.path("elsewhere")))
-	must(0, os.RemoveAll(d.path("store")))
+	d.write("trust.json", must.Get(os.ReadFile(d.path("log/trust.json"))))
+	must.Get(0, os.Rename(d.path("log"), d.path("elsewhere")))
+	must.Get(0, os.RemoveAll(d.path("store")))
 	if out := d.expect(0, "\nchain: valid\n", "verify", "s.bundle", "--trust", "trust.json"); strings.Contains(out.Stdout, "unproven") {
 		t.Errorf("a closed session's end is unproven:\n%s", out.Stdout)
 	}
@@ -127,7 +121,7 @@ func TestThirdPartyChecksAndReadsOneSession(t *testing.T) {
 	if !slices.Equal(facts(got), facts(want)) {
 		t.Errorf("the recipient reads\n%s\nand the owner\n%s", got, want)
 	}
-	d.write("stranger.txt", []byte(must(age.GenerateX25519Identity()).String()+"\n"))
+	d.write("stranger.txt", []byte(must.Get(age.GenerateX25519Identity()).String()+"\n"))
 	d.expect(3, "identity", "timeline", "--journal", "s.bundle", "--identity", "stranger.txt")
 }
 
@@ -135,7 +129,7 @@ func TestThirdPartyChecksAndReadsOneSession(t *testing.T) {
 func facts(actions string) (rows []string) {
 	for line := range strings.Lines(actions) {
 		var row map[string]json.RawMessage
-		must(0, json.Unmarshal([]byte(line), &row))
+		must.Get(0, json.Unmarshal([]byte(line), &row))
 		for _, field := range []string{"operation_id", "session_id", "sequence", "time", "action", "args", "approval", "state", "status"} {
 			rows = append(rows, string(row[field]))
 		}
@@ -146,7 +140,7 @@ func facts(actions string) (rows []string) {
 func TestDamagedAndForeignBundles(t *testing.T) {
 	d := newDesk(t)
 	d.bundle(0, `"closed":true`, d.sessions()[0], "--json")
-	file := must(os.ReadFile(d.path("s.bundle")))
+	file := must.Get(os.ReadFile(d.path("s.bundle")))
 
 	changed := bytes.Clone(file)
 	changed[len(file)*2/3] ^= 1
@@ -156,21 +150,21 @@ func TestDamagedAndForeignBundles(t *testing.T) {
 		d.expect(1, `"valid":false`, "verify", "bad.bundle", "--trust", "log/trust.json", "--json")
 		d.expect(1, "", "timeline", "--journal", "bad.bundle", "--identity", "recipient.txt")
 	}
-	must(synth.Write(d.path("other"), synth.Options{Records: 10}))
+	must.Get(synth.Write(d.path("other"), synth.Options{Records: 10}))
 	d.expect(1, "cause: foreign", "verify", "s.bundle", "--trust", "other/trust.json")
 	d.expect(3, "not a Spoor bundle", "verify", "recipient.txt")
 
-	trust := must(trustfile.Read(d.path("log/trust.json")))
+	trust := must.Get(trustfile.Read(d.path("log/trust.json")))
 	_, key, err := checkpoint.GenerateKey(trust.Origin)
-	trust.Keys = []string{must(key, err)}
-	d.write("stale.json", must(trust.Encode()))
+	trust.Keys = []string{must.Get(key, err)}
+	d.write("stale.json", must.Get(trust.Encode()))
 	d.expect(3, "current trust file", "verify", "s.bundle", "--trust", "stale.json")
 }
 
 func TestCosignaturesTravelWithTheBundle(t *testing.T) {
 	d := newDesk(t)
 	session := d.sessions()[0]
-	witness := witnesstest.New(t, "witness.example", must(trustfile.Read(d.path("log/trust.json"))).Keys...)
+	witness := witnesstest.New(t, "witness.example", must.Get(trustfile.Read(d.path("log/trust.json"))).Keys...)
 	policy := witnesstest.PolicyFile(t, "all", witness)
 
 	d.bundle(4, "no bundle was written", session, "--policy", policy)
@@ -188,21 +182,21 @@ func TestSessionNeedsACheckpoint(t *testing.T) {
 	d.grow()
 	sessions := d.sessions()
 	d.bundle(3, "sp audit export", sessions[len(sessions)-1])
-	must(0, os.RemoveAll(d.path("store")))
-	must(0, os.Mkdir(d.path("store"), 0o700))
+	must.Get(0, os.RemoveAll(d.path("store")))
+	must.Get(0, os.Mkdir(d.path("store"), 0o700))
 	d.bundle(3, "no checkpoint", sessions[0])
 	d.expectNoBundle()
 }
 
 func TestLiveSessionHasAnUnprovenEnd(t *testing.T) {
 	d := newDesk(t)
-	w := must(chain.Open(chain.Dir(d.path("log")), chain.Options{}))
+	w := must.Get(chain.Open(chain.Dir(d.path("log")), chain.Options{}))
 	defer w.Close()
-	recorder := must(event.NewRecorder(w, []age.Recipient{must(synth.Identity(d.path("log"))).Recipient()}))
-	session := must(recorder.OpenSession("ses_live"))
+	recorder := must.Get(event.NewRecorder(w, []age.Recipient{must.Get(synth.Identity(d.path("log"))).Recipient()}))
+	session := must.Get(recorder.OpenSession("ses_live"))
 	act := func() {
-		must(session.Record(&event.Event{Type: event.Intent, Operation: event.NewOperationID(), Request: &event.Request{Action: "restart"}}))
-		must(0, recorder.Seal())
+		must.Get(session.Record(&event.Event{Type: event.Intent, Operation: event.NewOperationID(), Request: &event.Request{Action: "restart"}}))
+		must.Get(0, recorder.Seal())
 	}
 	act()
 	d.expect(0, "", "export", "log", "--store", "store")
@@ -220,7 +214,7 @@ func TestDamagedJournalGivesNoBundle(t *testing.T) {
 	d := newDesk(t)
 	session := d.sessions()[0]
 	name := filepath.Join("log", chain.JournalPath, chain.SegmentID{Journal: chain.Actions, First: 1}.Path())
-	segment := must(os.ReadFile(d.path(name)))
+	segment := must.Get(os.ReadFile(d.path(name)))
 	segment[len(segment)-40] ^= 1
 	d.write(name, segment)
 	d.bundle(1, "cause: modified", session)
@@ -233,7 +227,7 @@ func TestMistakes(t *testing.T) {
 	d.bundle(2, "sessions begin with", "ses_")
 	d.bundle(2, "no session", "ses_0")
 	d.bundle(2, "recipient", session, "--recipient", "age1nope")
-	d.bundle(2, "post-quantum", session, "--recipient", must(age.GenerateHybridIdentity()).Recipient().String())
+	d.bundle(2, "post-quantum", session, "--recipient", must.Get(age.GenerateHybridIdentity()).Recipient().String())
 	d.bundle(2, "--policy is empty", session, "--policy", "")
 	d.bundle(2, "is not a bundle", session, "-o", "log/checkpoint.key")
 	d.bundle(2, "inside the journal", session, "-o", "log/journal/actions/s.bundle")
@@ -242,7 +236,7 @@ func TestMistakes(t *testing.T) {
 	d.expect(2, "-o", "bundle", session, "--store", "store", "--recipient", d.recipient)
 	d.expect(2, "--store", "bundle", session, "--recipient", d.recipient, "-o", "s.bundle")
 
-	secret := must(age.GenerateX25519Identity()).String()
+	secret := must.Get(age.GenerateX25519Identity()).String()
 	if out := d.bundle(2, "", session, "--recipient", secret); strings.Contains(out.Stderr, secret) {
 		t.Error("the error repeats a secret key")
 	}

@@ -11,8 +11,9 @@ import (
 	"github.com/sigstore/sigstore/pkg/cryptoutils"
 
 	"github.com/spoor-audit/spoor/checkpoint"
-	"github.com/spoor-audit/spoor/internal/testbin"
-	"github.com/spoor-audit/spoor/internal/witnesstest"
+	"github.com/spoor-audit/spoor/internal/testkit/must"
+	"github.com/spoor-audit/spoor/internal/testkit/testbin"
+	"github.com/spoor-audit/spoor/internal/testkit/witnesstest"
 )
 
 func TestRotation(t *testing.T) {
@@ -61,9 +62,9 @@ func TestPreparedRotationKeepsWitnessesWorking(t *testing.T) {
 func TestRotationReplacesALostKeyAndIgnoresAnUnlistedSuccessor(t *testing.T) {
 	m := newMachine(t)
 	planted, plantedKey, err := checkpoint.GenerateKey(witnesstest.Origin)
-	m.must(err)
+	must.OK(m.t, err)
 	m.write(m.Home.CheckpointKey()+".next", string(planted))
-	m.must(os.Remove(m.Home.CheckpointKey()))
+	must.OK(m.t, os.Remove(m.Home.CheckpointKey()))
 	m.run(3, "export", "--store", "store").says("sp audit key rotate")
 	m.run(0, "key", "rotate").omits(plantedKey)
 	m.run(0, "export", "--store", "store")
@@ -74,10 +75,10 @@ func TestRotationsAtOnceLoseNoKey(t *testing.T) {
 	var running []*exec.Cmd
 	for range 6 {
 		running = append(running, m.cmd("key", "rotate"))
-		m.must(running[len(running)-1].Start())
+		must.OK(m.t, running[len(running)-1].Start())
 	}
 	for _, cmd := range running {
-		m.must(cmd.Wait())
+		must.OK(m.t, cmd.Wait())
 	}
 	if list := m.run(0, "key", "list", "--json").says(`"file":"checkpoint.key"`); strings.Count(list.Stdout, "\n") != 7 {
 		t.Errorf("want 7 keys, got\n%s", list.Stdout)
@@ -87,7 +88,7 @@ func TestRotationsAtOnceLoseNoKey(t *testing.T) {
 func TestCosignKeyFile(t *testing.T) {
 	m := newMachine(t)
 	private, public, err := cryptoutils.GeneratePEMEncodedECDSAKeyPair(elliptic.P256(), cryptoutils.StaticPasswordFunc([]byte("hunter2 ")))
-	m.must(err)
+	must.OK(m.t, err)
 	m.write("cosign.key", "\ufeff"+strings.ReplaceAll(string(private), "\n", "\r\n"))
 	m.write("cosign.pub", string(public))
 	m.write("password", "hunter2 \r\n")
@@ -106,15 +107,15 @@ func TestCosignKeyFile(t *testing.T) {
 func TestKMSKey(t *testing.T) {
 	m := newMachine(t)
 	private, _, err := cryptoutils.GeneratePEMEncodedECDSAKeyPair(elliptic.P256(), nil)
-	m.must(err)
+	must.OK(m.t, err)
 	m.write("kms.pem", string(private))
 	ref := "pemfile://" + m.path("kms.pem")
 	m.run(3, "key", "add", ref).says("sigstore-kms-pemfile is not in $PATH")
 
 	plugin := testbin.Build(t, "checkpoint/sigstore/testdata/sigstore-kms-pemfile")
-	m.must(os.Symlink(plugin, m.path("bin/"+filepath.Base(plugin))))
+	must.OK(m.t, os.Symlink(plugin, m.path("bin/"+filepath.Base(plugin))))
 	key := m.run(0, "key", "add", ref).line()
-	m.must(os.Remove(m.Home.CheckpointKey()))
+	must.OK(m.t, os.Remove(m.Home.CheckpointKey()))
 	// The trial run finds the plugin, although it is not in the bare $PATH.
 	m.fakeCrontab()
 	m.run(0, "schedule", "--every", "5m", "--scheduler", "cron", "--store", "store", "--key", ref)
@@ -126,7 +127,7 @@ func TestKeysThatAreRefused(t *testing.T) {
 	m := newMachine(t)
 	before := m.read(m.Home.Trust())
 	keyFile, foreign, err := checkpoint.GenerateKey("example.com/other")
-	m.must(err)
+	must.OK(m.t, err)
 	m.write("other.key", string(keyFile))
 	m.write("notes.txt", "hello\n")
 	m.run(3, "key", "add", foreign).says("is for the log example.com/other")
@@ -147,10 +148,10 @@ func TestAcknowledge(t *testing.T) {
 	m := newMachine(t)
 	m.run(0, "export", "--store", "store")
 	folders, err := filepath.Glob(m.path("store/*/checkpoints"))
-	m.must(err)
+	must.OK(m.t, err)
 	m.write(filepath.Join(folders[0], "junk"), "not a checkpoint")
 	m.write("kit.json", m.read(m.Home.Trust()))
-	m.must(os.Symlink("kit.json", m.path("link.json")))
+	must.OK(m.t, os.Symlink("kit.json", m.path("link.json")))
 	name := filepath.Base(filepath.Dir(folders[0])) + "/checkpoints/junk"
 	m.run(1, "verify", "--store", "store").says("bad-checkpoint", name)
 

@@ -10,8 +10,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/spoor-audit/spoor/internal/testbin"
-	"github.com/spoor-audit/spoor/internal/witnesstest"
+	"github.com/spoor-audit/spoor/internal/testkit/must"
+	"github.com/spoor-audit/spoor/internal/testkit/testbin"
+	"github.com/spoor-audit/spoor/internal/testkit/witnesstest"
 )
 
 // A machine is a log and a user whose HOME, PATH and working folder are the
@@ -28,15 +29,8 @@ func newMachine(t *testing.T) *machine {
 	t.Parallel()
 	m := &machine{Log: witnesstest.NewLog(t, 40), t: t, dir: t.TempDir(), command: []string{testbin.Build(t, "cmd/sp-audit")}}
 	m.env = []string{"HOME=" + m.dir, "PATH=" + m.path("bin"), "SPOOR_HOME=" + string(m.Home)}
-	m.must(os.Mkdir(m.path("bin"), 0o700))
+	must.OK(m.t, os.Mkdir(m.path("bin"), 0o700))
 	return m
-}
-
-func (m *machine) must(err error) {
-	m.t.Helper()
-	if err != nil {
-		m.t.Fatal(err)
-	}
 }
 
 // path resolves a name against the working folder.
@@ -50,13 +44,13 @@ func (m *machine) path(name string) string {
 func (m *machine) read(name string) string {
 	m.t.Helper()
 	data, err := os.ReadFile(m.path(name))
-	m.must(err)
+	must.OK(m.t, err)
 	return string(data)
 }
 
 func (m *machine) write(name, content string) {
 	m.t.Helper()
-	m.must(os.WriteFile(m.path(name), []byte(content), 0o600))
+	must.OK(m.t, os.WriteFile(m.path(name), []byte(content), 0o600))
 }
 
 func (m *machine) exists(name string) bool {

@@ -7,7 +7,8 @@ import (
 	"testing"
 
 	"github.com/spoor-audit/spoor/chain"
-	"github.com/spoor-audit/spoor/internal/witnesstest"
+	"github.com/spoor-audit/spoor/internal/testkit/must"
+	"github.com/spoor-audit/spoor/internal/testkit/witnesstest"
 )
 
 func TestProveAndCheck(t *testing.T) {
@@ -29,7 +30,7 @@ func TestProveAndCheck(t *testing.T) {
 	m.run(2, "prove", "7")
 
 	proof := m.run(0, "prove", "activity:7", "--store", "store", "--journal", m.Home.Journal()).says("\nindex 6\n").Stdout
-	m.must(os.RemoveAll(string(m.Home)))
+	must.OK(m.t, os.RemoveAll(string(m.Home)))
 	m.write("mailed", "\ufeff\r\n"+strings.ReplaceAll(proof, "\n", " \r\n")+"\r\n")
 	m.run(0, "check-proof", "mailed", "--trust", "trust.json")
 }
@@ -91,7 +92,7 @@ func TestNoProofFromATamperedJournal(t *testing.T) {
 	m.Grow(5)
 	fork.Grow(9)
 	m.run(0, "export", "--store", "store")
-	m.must(os.Remove(m.Home.Journal() + "/" + chain.SegmentID{Journal: chain.Actions, First: 1}.Path()))
+	must.OK(m.t, os.Remove(m.Home.Journal()+"/"+chain.SegmentID{Journal: chain.Actions, First: 1}.Path()))
 	for _, log := range []*witnesstest.Log{backup, fork, m.Log} {
 		m.run(1, "prove", "7", "--store", "store", "--journal", string(log.Home)).says("sp audit verify").omits("index")
 	}

@@ -14,18 +14,19 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/spoor-audit/spoor/chain"
-	"github.com/spoor-audit/spoor/internal/auditcmd"
-	"github.com/spoor-audit/spoor/internal/testbin"
+	"github.com/spoor-audit/spoor/internal/cmd/audit"
+	"github.com/spoor-audit/spoor/internal/testkit/must"
+	"github.com/spoor-audit/spoor/internal/testkit/testbin"
 )
 
 // fake puts a script in the machine's $PATH, which holds no real scheduler.
 // It is a link, because a file that was just written may be too busy to run.
 func (m *machine) fake(program, script string) {
 	dispatcher, err := filepath.Abs("testdata/fake")
-	m.must(err)
+	must.OK(m.t, err)
 	m.write("bin/"+program+".sh", script)
 	if !m.exists("bin/" + program) {
-		m.must(os.Symlink(dispatcher, m.path("bin/"+program)))
+		must.OK(m.t, os.Symlink(dispatcher, m.path("bin/"+program)))
 	}
 }
 
@@ -47,9 +48,9 @@ func (m *machine) runLine(code int, line string) output {
 func TestPrintedJobWorksFromAnywhere(t *testing.T) {
 	m := newMachine(t)
 	const awkward = `50% of "o'neil's" $HOME`
-	m.must(os.Mkdir(m.path(awkward), 0o700))
-	m.must(os.Rename(string(m.Home), m.path(awkward+"/home")))
-	m.must(os.Symlink(testbin.Build(t, "cmd/sp"), m.path(awkward+"/sp")))
+	must.OK(m.t, os.Mkdir(m.path(awkward), 0o700))
+	must.OK(m.t, os.Rename(string(m.Home), m.path(awkward+"/home")))
+	must.OK(m.t, os.Symlink(testbin.Build(t, "cmd/sp"), m.path(awkward+"/sp")))
 	m.command = []string{m.path(awkward + "/sp"), "audit"}
 	m.env = append(m.env, "SPOOR_STORE="+awkward+"/store")
 
@@ -66,8 +67,8 @@ func TestPrintedJobWorksFromAnywhere(t *testing.T) {
 
 func TestEveryFlagOfExportIsPassedOn(t *testing.T) {
 	m := newMachine(t)
-	export, _, err := auditcmd.New("audit").Find([]string{"export"})
-	m.must(err)
+	export, _, err := audit.New("audit").Find([]string{"export"})
+	must.OK(m.t, err)
 	args := []string{"schedule", "--every", "1h", "--print", "cron"}
 	var want []string
 	export.LocalFlags().VisitAll(func(flag *pflag.Flag) {

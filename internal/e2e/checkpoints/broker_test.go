@@ -8,8 +8,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/spoor-audit/spoor/internal/e2e/harness"
-	"github.com/spoor-audit/spoor/internal/testbin"
+	"github.com/spoor-audit/spoor/internal/testkit/harness"
+	"github.com/spoor-audit/spoor/internal/testkit/testbin"
 )
 
 func TestBesideABrokerAndAfterAnHonestRestore(t *testing.T) {

@@ -9,7 +9,8 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"github.com/spoor-audit/spoor/internal/storetest"
+	"github.com/spoor-audit/spoor/internal/testkit/must"
+	"github.com/spoor-audit/spoor/internal/testkit/storetest"
 )
 
 func TestExportSaysWhereItStarted(t *testing.T) {
@@ -114,7 +115,7 @@ func TestKilledDuringEachUpload(t *testing.T) {
 			<-killed
 		}})
 		cmd := s.command("export --mirror")
-		s.check(cmd.Start())
+		must.OK(s, cmd.Start())
 		exited := make(chan error, 1)
 		go func() { exited <- cmd.Wait() }()
 		select {
@@ -122,13 +123,13 @@ func TestKilledDuringEachUpload(t *testing.T) {
 		case err := <-exited:
 			t.Fatalf("export ended before it added to %s: %v", kind, err)
 		}
-		s.check(cmd.Process.Kill())
+		must.OK(s, cmd.Process.Kill())
 		<-exited
 		close(killed)
 
 		s.run(0, "verify")
 		s.run(0, "export --mirror")
 		s.run(0, "restore --to evidence", fmt.Sprint("1 to ", size))
-		s.check(os.RemoveAll(s.path("evidence")))
+		must.OK(s, os.RemoveAll(s.path("evidence")))
 	}
 }

@@ -10,23 +10,24 @@ import (
 	"time"
 
 	"github.com/spoor-audit/spoor/checkpoint"
-	"github.com/spoor-audit/spoor/internal/storetest"
+	"github.com/spoor-audit/spoor/internal/testkit/must"
+	"github.com/spoor-audit/spoor/internal/testkit/storetest"
 )
 
 // plantLog follows docs/stores.md, and shares no code with the exporter.
 func (s *site) plantLog(server *storetest.Server, origin string, lastRun time.Time) {
 	keyFile, _, err := checkpoint.GenerateKey(origin)
-	s.check(err)
+	must.OK(s, err)
 	signer, err := checkpoint.ParseKey(keyFile)
-	s.check(err)
+	must.OK(s, err)
 	sum := sha256.Sum256([]byte(origin))
 	dir := fmt.Sprintf("%s-%x", strings.ReplaceAll(origin, "/", "_"), sum[:8])
 
 	signed, err := signer.Sign(s.Context(), checkpoint.Checkpoint{Origin: origin, Size: 184, Root: sum})
-	s.check(err)
+	must.OK(s, err)
 	server.Put(fmt.Sprintf("%s/checkpoints/%016x-%020d-%x.v1", dir, uint64(math.MaxUint64-184), 184, sum), signed)
 	signed, err = signer.SignText(s.Context(), fmt.Sprintf("spoor heartbeat v1\norigin %s\ntime %s\n", origin, lastRun.UTC().Format(time.RFC3339)))
-	s.check(err)
+	must.OK(s, err)
 	hour := lastRun.UTC().Truncate(time.Hour)
 	server.Put(fmt.Sprintf("%s/heartbeats/%016x-%s.v1", dir, math.MaxUint64-uint64(hour.Unix()), hour.Format("20060102T15Z")), signed)
 }
@@ -62,6 +63,6 @@ func TestFolderOfKits(t *testing.T) {
 	s.write("kits/two.json", s.read("never-exported/trust.json"))
 	s.run(3, "checkpoints --store store --trust kits", "no-verdict", "has no checkpoint of")
 
-	s.check(os.RemoveAll(s.path(s.glob("store/*/heartbeats")[0])))
+	must.OK(s, os.RemoveAll(s.path(s.glob("store/*/heartbeats")[0])))
 	s.run(4, "checkpoints --store store --max-age 3h", "never", "stale")
 }

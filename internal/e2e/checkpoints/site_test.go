@@ -9,9 +9,10 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/spoor-audit/spoor/internal/storetest"
-	"github.com/spoor-audit/spoor/internal/synth"
-	"github.com/spoor-audit/spoor/internal/testbin"
+	"github.com/spoor-audit/spoor/internal/testkit/must"
+	"github.com/spoor-audit/spoor/internal/testkit/storetest"
+	"github.com/spoor-audit/spoor/internal/testkit/synth"
+	"github.com/spoor-audit/spoor/internal/testkit/testbin"
 )
 
 func TestMain(m *testing.M) {
@@ -35,27 +36,20 @@ func newSite(t *testing.T) *site {
 	return s
 }
 
-func (s *site) check(err error) {
-	s.Helper()
-	if err != nil {
-		s.Fatal(err)
-	}
-}
-
 func (s *site) path(name string) string { return filepath.Join(s.dir, name) }
 
 func (s *site) grow(home string, records int) uint64 {
 	s.Helper()
 	size, err := synth.Write(s.path(home), synth.Options{Records: records, SegmentBytes: 30_000})
-	s.check(err)
+	must.OK(s, err)
 	return size
 }
 
 // copy replaces to with a copy of from.
 func (s *site) copy(from, to string) {
 	s.Helper()
-	s.check(os.RemoveAll(s.path(to)))
-	s.check(os.CopyFS(s.path(to), os.DirFS(s.path(from))))
+	must.OK(s, os.RemoveAll(s.path(to)))
+	must.OK(s, os.CopyFS(s.path(to), os.DirFS(s.path(from))))
 }
 
 // merge adds the files of one store to another, as someone with its credentials could.
@@ -67,7 +61,7 @@ func (s *site) merge(from, to string) {
 
 func (s *site) glob(pattern string) []string {
 	names, err := filepath.Glob(s.path(pattern))
-	s.check(err)
+	must.OK(s, err)
 	for i := range names {
 		names[i] = strings.TrimPrefix(names[i], s.dir+"/")
 	}
@@ -77,14 +71,14 @@ func (s *site) glob(pattern string) []string {
 func (s *site) read(name string) string {
 	s.Helper()
 	content, err := os.ReadFile(s.path(name))
-	s.check(err)
+	must.OK(s, err)
 	return string(content)
 }
 
 func (s *site) write(name, content string) {
 	s.Helper()
-	s.check(os.MkdirAll(filepath.Dir(s.path(name)), 0o700))
-	s.check(os.WriteFile(s.path(name), []byte(content), 0o600))
+	must.OK(s, os.MkdirAll(filepath.Dir(s.path(name)), 0o700))
+	must.OK(s, os.WriteFile(s.path(name), []byte(content), 0o600))
 }
 
 // command splits a command line at its spaces.

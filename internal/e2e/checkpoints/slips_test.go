@@ -6,7 +6,8 @@ import (
 	"regexp"
 	"testing"
 
-	"github.com/spoor-audit/spoor/internal/testbin"
+	"github.com/spoor-audit/spoor/internal/testkit/must"
+	"github.com/spoor-audit/spoor/internal/testkit/testbin"
 )
 
 func TestAnUnsetVariableDropsNoCheck(t *testing.T) {
@@ -30,7 +31,7 @@ func TestAMistypedPathIsNoRollback(t *testing.T) {
 	s.run(3, "export store --store store", "no journal")
 	s.run(1, "export typo --store store --trust kit.json", "rolled-back")
 
-	s.check(os.RemoveAll(s.path("home/journal")))
+	must.OK(s, os.RemoveAll(s.path("home/journal")))
 	for _, path := range []string{"", "home", "home/journal"} {
 		s.run(1, "export --store store "+path, "rolled-back")
 	}

@@ -10,8 +10,9 @@ import (
 
 	"github.com/spoor-audit/spoor/chain"
 	"github.com/spoor-audit/spoor/checkpoint"
-	"github.com/spoor-audit/spoor/internal/storetest"
-	"github.com/spoor-audit/spoor/internal/witnesstest"
+	"github.com/spoor-audit/spoor/internal/testkit/must"
+	"github.com/spoor-audit/spoor/internal/testkit/storetest"
+	"github.com/spoor-audit/spoor/internal/testkit/witnesstest"
 )
 
 // withHistory exports twice, and leaves a backup from the first time in "old".
@@ -79,24 +80,24 @@ func TestForkBehindANewerCheckpointByTheStolenKey(t *testing.T) {
 func TestLogStartedAfreshUnderTheSameOrigin(t *testing.T) {
 	s, _, size := withHistory(t)
 	trust, err := checkpoint.ParseTrust([]byte(s.read("kit.json")))
-	s.check(err)
+	must.OK(s, err)
 	for cause, records := range map[string]uint64{"rolled-back": 1, "forked": size} {
-		s.check(os.RemoveAll(s.path("home")))
-		s.check(os.Mkdir(s.path("home"), 0o700))
+		must.OK(s, os.RemoveAll(s.path("home")))
+		must.OK(s, os.Mkdir(s.path("home"), 0o700))
 		writer, err := chain.Create(chain.Dir(s.path("home")), trust.Origin, "", chain.Options{})
 		for i := uint64(0); err == nil && i < records; i++ {
 			_, err = writer.OpenKey(chain.Key{Wrapped: []byte("wrapped")})
 		}
-		s.check(err)
-		s.check(writer.Close())
+		must.OK(s, err)
+		must.OK(s, writer.Close())
 		// The intruder has made the home agree with itself.
 		fresh := checkpoint.Trust{Origin: trust.Origin, Keys: make([]string, 1)}
 		_, fresh.FirstDigest, err = chain.ReadOrigin(os.DirFS(s.path("home/journal")))
-		s.check(err)
+		must.OK(s, err)
 		_, fresh.Keys[0], err = checkpoint.GenerateKey(trust.Origin)
-		s.check(err)
+		must.OK(s, err)
 		encoded, err := fresh.Encode()
-		s.check(err)
+		must.OK(s, err)
 		s.write("home/trust.json", string(encoded))
 
 		s.run(0, "verify")
@@ -111,7 +112,7 @@ func TestDeletedHome(t *testing.T) {
 	s.write("identity.txt", s.read("home/identity.txt"))
 	const actions = "actions --identity identity.txt --format csv --journal "
 	erased := s.run(0, actions+"home").Stdout
-	s.check(os.RemoveAll(s.path("home")))
+	must.OK(s, os.RemoveAll(s.path("home")))
 
 	s.run(3, "verify --store store")
 	s.run(1, "verify --store store --trust kit.json", broken(1, "rolled-back"))
@@ -129,10 +130,10 @@ func TestMaxLag(t *testing.T) {
 	s.run(0, "export --store store")
 	s.run(0, "verify --store store --max-lag 1ms")
 	writer, err := chain.Open(chain.Dir(s.path("home")), chain.Options{Now: func() time.Time { return time.Now().Add(-2 * time.Hour) }})
-	s.check(err)
+	must.OK(s, err)
 	_, err = writer.OpenKey(chain.Key{Wrapped: []byte("wrapped")})
-	s.check(err)
-	s.check(writer.Close())
+	must.OK(s, err)
+	must.OK(s, writer.Close())
 	s.run(0, "verify --store store --max-lag 3h")
 	s.run(4, "verify --store store --max-lag 1h", "chain: valid", "in no checkpoint")
 	s.run(0, "export --store store")
@@ -191,7 +192,7 @@ func TestWitnesses(t *testing.T) {
 	s.run(0, "export --store store --policy policy", "added 1 cosignature")
 	s.run(0, "verify --store store --policy policy")
 
-	s.check(os.RemoveAll(s.path("store")))
+	must.OK(s, os.RemoveAll(s.path("store")))
 	s.run(1, "export old --store store --policy policy", "cause: rolled-back", "witness first")
 	if shipped := s.glob("store"); len(shipped) > 0 {
 		t.Errorf("shipped %v", shipped)

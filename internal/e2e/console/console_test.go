@@ -10,9 +10,10 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/spoor-audit/spoor/internal/e2e/harness"
+	"github.com/spoor-audit/spoor/internal/broker/wire"
 	"github.com/spoor-audit/spoor/internal/event"
-	"github.com/spoor-audit/spoor/internal/wire"
+	"github.com/spoor-audit/spoor/internal/testkit/harness"
+	"github.com/spoor-audit/spoor/internal/testkit/must"
 )
 
 var worker = harness.Args{"service": "worker"}
@@ -180,7 +181,7 @@ func TestItNeedsATerminalAndTheRightSecret(t *testing.T) {
 		t.Errorf("with no terminal: %+v", out)
 	}
 	other, err := os.ReadFile(harness.Bare(t).Identity)
-	check(t, err)
+	must.OK(t, err)
 	c := openConsole(t, w, 24, []string{"--identity", w.WriteFile("other.txt", string(other))})
 	if c.Wait() != 1 || !strings.Contains(c.Log(), "wrong passphrase or identity") {
 		t.Errorf("with another identity: %s", c.Log())

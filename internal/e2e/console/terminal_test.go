@@ -10,7 +10,8 @@ import (
 	"github.com/creack/pty"
 	"golang.org/x/term"
 
-	"github.com/spoor-audit/spoor/internal/e2e/harness"
+	"github.com/spoor-audit/spoor/internal/testkit/harness"
+	"github.com/spoor-audit/spoor/internal/testkit/must"
 )
 
 // A terminal is a pty with sp console running in it.
@@ -25,19 +26,12 @@ type terminal struct {
 	output strings.Builder
 }
 
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 func openConsole(t *testing.T, w *harness.World, rows uint16, flags []string, environment ...string) *terminal {
 	t.Helper()
 	c := &terminal{t: t, w: w}
 	var err error
 	c.pty, c.tty, err = pty.Open()
-	check(t, err)
+	must.OK(t, err)
 	t.Cleanup(func() {
 		if t.Failed() {
 			t.Logf("the screen:\n%s", c.screen())
@@ -68,13 +62,13 @@ func openConsole(t *testing.T, w *harness.World, rows uint16, flags []string, en
 
 func (c *terminal) resize(rows uint16) {
 	c.t.Helper()
-	check(c.t, pty.Setsize(c.tty, &pty.Winsize{Rows: rows, Cols: 120}))
+	must.OK(c.t, pty.Setsize(c.tty, &pty.Winsize{Rows: rows, Cols: 120}))
 }
 
 func (c *terminal) state() term.State {
 	c.t.Helper()
 	state, err := term.GetState(int(c.pty.Fd()))
-	check(c.t, err)
+	must.OK(c.t, err)
 	return *state
 }
 
@@ -111,7 +105,7 @@ func (c *terminal) see(texts ...string) {
 func (c *terminal) press(keys string) {
 	c.t.Helper()
 	_, err := c.pty.WriteString(keys)
-	check(c.t, err)
+	must.OK(c.t, err)
 }
 
 // wantCleanExit checks that the terminal is as it was found.

@@ -12,9 +12,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/spoor-audit/spoor/internal/e2e/harness"
+	"github.com/spoor-audit/spoor/internal/broker/wire"
 	"github.com/spoor-audit/spoor/internal/event"
-	"github.com/spoor-audit/spoor/internal/wire"
+	"github.com/spoor-audit/spoor/internal/testkit/harness"
 )
 
 const sshCatalog = `

@@ -16,8 +16,9 @@ import (
 
 	"filippo.io/age"
 
-	"github.com/spoor-audit/spoor/internal/e2e/harness"
 	"github.com/spoor-audit/spoor/internal/event"
+	"github.com/spoor-audit/spoor/internal/testkit/harness"
+	"github.com/spoor-audit/spoor/internal/testkit/must"
 )
 
 const (
@@ -29,30 +30,23 @@ const (
 
 var worker = harness.Args{"service": "worker"}
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 func newIdentity(t *testing.T) *age.X25519Identity {
 	identity, err := age.GenerateX25519Identity()
-	must(t, err)
+	must.OK(t, err)
 	return identity
 }
 
 func recipientOf(t *testing.T, identityFile string) string {
 	text, err := os.ReadFile(identityFile)
-	must(t, err)
+	must.OK(t, err)
 	identity, err := age.ParseX25519Identity(strings.TrimSpace(string(text)))
-	must(t, err)
+	must.OK(t, err)
 	return identity.Recipient().String()
 }
 
 func fingerprint(t *testing.T, dir string) string {
 	hash := sha256.New()
-	must(t, fs.WalkDir(os.DirFS(dir), ".", func(name string, entry fs.DirEntry, err error) error {
+	must.OK(t, fs.WalkDir(os.DirFS(dir), ".", func(name string, entry fs.DirEntry, err error) error {
 		if err != nil || entry.IsDir() {
 			return err
 		}
@@ -66,9 +60,9 @@ func fingerprint(t *testing.T, dir string) string {
 // thaw copies the frozen files into a world, with the modes that git drops.
 func thaw(t *testing.T) *harness.World {
 	w := harness.Bare(t)
-	must(t, os.CopyFS(w.Dir, os.DirFS(v1)))
-	must(t, fs.WalkDir(os.DirFS(v1), ".", func(name string, entry fs.DirEntry, err error) error {
-		must(t, err)
+	must.OK(t, os.CopyFS(w.Dir, os.DirFS(v1)))
+	must.OK(t, fs.WalkDir(os.DirFS(v1), ".", func(name string, entry fs.DirEntry, err error) error {
+		must.OK(t, err)
 		w.Own(filepath.Join(w.Dir, name))
 		if entry.IsDir() {
 			return os.Chmod(filepath.Join(w.Dir, name), 0o700)

@@ -8,7 +8,8 @@ import (
 	"path/filepath"
 	"testing"
 
-	"github.com/spoor-audit/spoor/internal/e2e/harness"
+	"github.com/spoor-audit/spoor/internal/testkit/harness"
+	"github.com/spoor-audit/spoor/internal/testkit/must"
 )
 
 var write = flag.String("write", "", "make this new `folder` of frozen data, for a new version of a format")
@@ -54,14 +55,14 @@ func TestWrite(t *testing.T) {
 		t.Skip("only with -write")
 	}
 	w := record(t)
-	must(t, os.Mkdir(*write, 0o755))
+	must.OK(t, os.Mkdir(*write, 0o755))
 	for _, dir := range []string{"home", "store"} {
-		must(t, os.CopyFS(filepath.Join(*write, dir), os.DirFS(filepath.Join(w.Dir, dir))))
+		must.OK(t, os.CopyFS(filepath.Join(*write, dir), os.DirFS(filepath.Join(w.Dir, dir))))
 	}
 	for _, file := range []string{"passphrase", "reader.txt", "session.bundle"} {
 		data, err := os.ReadFile(filepath.Join(w.Dir, file))
-		must(t, err)
-		must(t, os.WriteFile(filepath.Join(*write, file), data, 0o644))
+		must.OK(t, err)
+		must.OK(t, os.WriteFile(filepath.Join(*write, file), data, 0o644))
 	}
 	t.Log("fingerprint:", fingerprint(t, *write))
 }

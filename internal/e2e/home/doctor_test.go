@@ -6,8 +6,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/spoor-audit/spoor/internal/doctor"
-	"github.com/spoor-audit/spoor/internal/socket"
+	"github.com/spoor-audit/spoor/internal/broker/socket"
+	"github.com/spoor-audit/spoor/internal/client/doctor"
+	"github.com/spoor-audit/spoor/internal/testkit/must"
 )
 
 // diagnose expects a line of the doctor's report, and that nothing changes.
@@ -21,7 +22,7 @@ func (u *user) diagnose(check string, status doctor.Status, text string, flags .
 	u.unchanged(".", before)
 	for line := range strings.Lines(report) {
 		var r doctor.Result
-		u.check(json.Unmarshal([]byte(line), &r))
+		must.OK(u, json.Unmarshal([]byte(line), &r))
 		if r.Check == check && r.Status == status && strings.Contains(r.Detail+" "+r.Hint, text) {
 			return
 		}
@@ -32,10 +33,10 @@ func (u *user) diagnose(check string, status doctor.Status, text string, flags .
 func TestDoctorFindsEachFault(t *testing.T) {
 	t.Parallel()
 	chmod := func(name string, mode os.FileMode) func(*user) {
-		return func(u *user) { u.check(os.Chmod(u.home.Path(name), mode)) }
+		return func(u *user) { must.OK(u, os.Chmod(u.home.Path(name), mode)) }
 	}
 	remove := func(name string) func(*user) {
-		return func(u *user) { u.check(os.RemoveAll(u.home.Path(name))) }
+		return func(u *user) { must.OK(u, os.RemoveAll(u.home.Path(name))) }
 	}
 	garble := func(name string) func(*user) { return func(u *user) { u.write(u.home.Path(name), "garbage") } }
 	for _, c := range []struct {
@@ -54,7 +55,7 @@ func TestDoctorFindsEachFault(t *testing.T) {
 			u.sp(0, "init", "--identity", "key", "--home", "other")
 			u.write(u.home.CheckpointKey(), u.read("other/checkpoint.key"))
 		}},
-		{"broker", "symbolic link", func(u *user) { u.check(os.Symlink(u.path("key"), socket.Path(u.home))) }},
+		{"broker", "symbolic link", func(u *user) { must.OK(u, os.Symlink(u.path("key"), socket.Path(u.home))) }},
 		{"journal", "modified", (*user).damage},
 		{"journal", "seal key", remove("seal.key")},
 		{"journal", "does not belong", garble("seal.key")},
@@ -73,7 +74,7 @@ func TestDoctorSeesTheBroker(t *testing.T) {
 	u.diagnose("broker", doctor.Warn, "sp serve")
 	u.world.Serve()
 	u.sp(0, "doctor").says("ok    broker", "the vault is locked")
-	u.check(os.Chmod(socket.Path(u.home), 0o660))
+	must.OK(u, os.Chmod(socket.Path(u.home), 0o660))
 	u.sp(1, "doctor").says("broker.sock has mode 0660")
 }
 
@@ -98,6 +99,6 @@ func TestDoctorSeesWhatSudoLeftBehind(t *testing.T) {
 		t.Skip("only root can give a file away")
 	}
 	u := newUser(t).withHome()
-	u.check(os.Chown(u.home.Trust(), 0, 0))
+	must.OK(u, os.Chown(u.home.Trust(), 0, 0))
 	u.diagnose("modes", doctor.Fail, "trust.json belongs to user 0")
 }

@@ -6,6 +6,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+
+	"github.com/spoor-audit/spoor/internal/testkit/must"
 )
 
 func TestInitMakesAWorkingHome(t *testing.T) {
@@ -33,7 +35,7 @@ func TestOriginsDiffer(t *testing.T) {
 func TestInitNeverOverwrites(t *testing.T) {
 	u := newUser(t).withHome()
 	for _, lost := range []string{"nothing", "journal", "vault.age"} {
-		u.check(os.RemoveAll(u.home.Path(lost)))
+		must.OK(u, os.RemoveAll(u.home.Path(lost)))
 		before := u.snapshot("spoor")
 		u.sp(1, "init", "--identity", "key").says("already a home", "sp recover")
 		u.unchanged("spoor", before)
@@ -43,12 +45,12 @@ func TestInitNeverOverwrites(t *testing.T) {
 func TestInitLeavesASharedFolderAlone(t *testing.T) {
 	u := newUser(t)
 	u.write("spoor/notes.txt", "mine")
-	u.check(os.Chmod(string(u.home), 0o755))
+	must.OK(u, os.Chmod(string(u.home), 0o755))
 	u.sp(1, "init", "--identity", "key").says("not empty")
 	if info, _ := os.Stat(string(u.home)); info.Mode().Perm() != 0o755 {
 		t.Errorf("the mode became %v", info.Mode())
 	}
-	u.check(os.Remove(u.path("spoor/notes.txt")))
+	must.OK(u, os.Remove(u.path("spoor/notes.txt")))
 	u.withHome().sp(0, "doctor")
 }
 

@@ -6,8 +6,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/spoor-audit/spoor/internal/home"
-	"github.com/spoor-audit/spoor/internal/provision"
+	"github.com/spoor-audit/spoor/internal/client/provision"
+	"github.com/spoor-audit/spoor/internal/host/home"
+	"github.com/spoor-audit/spoor/internal/testkit/must"
 )
 
 const firstSegment = "spoor/journal/sessions/00000000000000000001.seg"
@@ -56,11 +57,11 @@ func TestRecoverAfterDamage(t *testing.T) {
 func TestExportWorksAgainAfterARestoredBackup(t *testing.T) {
 	u := newUser(t)
 	u.sp(0, "init", "--identity", "key", "--origin", "example.com/laptop")
-	u.check(u.world.Command("/bin/cp", "-R", u.home.Journal(), "backup").Run())
+	must.OK(u, u.world.Command("/bin/cp", "-R", u.home.Journal(), "backup").Run())
 	u.sp(0, "vault", "recipient", "add", u.newKey("auditor"), "--identity", "key")
 	u.sp(0, "audit", "export", "--store", "store", "--mirror")
-	u.check(os.RemoveAll(u.home.Journal()))
-	u.check(os.Rename(u.path("backup"), u.home.Journal()))
+	must.OK(u, os.RemoveAll(u.home.Journal()))
+	must.OK(u, os.Rename(u.path("backup"), u.home.Journal()))
 
 	u.sp(1, "audit", "export", "--store", "store").says("sp recover")
 	u.recover(0, "--store", "store").says("finding: rolled-back", "new origin: example.com/laptop/")
@@ -83,7 +84,7 @@ func TestRecoverAfterALoss(t *testing.T) {
 		t.Run(lost, func(t *testing.T) {
 			u := newUser(t).withHome()
 			for name := range strings.FieldsSeq(lost) {
-				u.check(os.RemoveAll(u.home.Path(name)))
+				must.OK(u, os.RemoveAll(u.home.Path(name)))
 			}
 			u.recover(0).says(want)
 			u.sp(0, "doctor")

@@ -10,7 +10,8 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 	"github.com/pelletier/go-toml/v2"
 
-	"github.com/spoor-audit/spoor/internal/testbin"
+	"github.com/spoor-audit/spoor/internal/testkit/must"
+	"github.com/spoor-audit/spoor/internal/testkit/testbin"
 )
 
 type serverEntry struct {
@@ -43,7 +44,7 @@ func TestEachClientCanStartWhatSetupWrites(t *testing.T) {
 		}
 		var sections map[string]map[string]serverEntry
 		if json.Unmarshal([]byte(printed), &sections) != nil {
-			u.check(toml.Unmarshal([]byte(printed), &sections))
+			must.OK(u, toml.Unmarshal([]byte(printed), &sections))
 		}
 		u.connect(sections[c.section]["spoor"])
 	}
@@ -56,10 +57,10 @@ func (u *user) connect(entry serverEntry) {
 	cmd := u.world.Command(entry.Command, entry.Args...)
 	cmd.Dir, cmd.Env = "/", []string{}
 	session, err := mcp.NewClient(&mcp.Implementation{Name: "test"}, nil).Connect(ctx, &mcp.CommandTransport{Command: cmd}, nil)
-	u.check(err)
+	must.OK(u, err)
 	defer session.Close()
 	_, err = session.ListTools(ctx, nil)
-	u.check(err)
+	must.OK(u, err)
 }
 
 func TestSetupFollowsEachClientsVariable(t *testing.T) {
@@ -77,7 +78,7 @@ func TestSetupFollowsEachClientsVariable(t *testing.T) {
 
 func TestSetupKeepsTheLinkThatItWasStartedBy(t *testing.T) {
 	u := newUser(t)
-	u.check(os.Symlink(u.world.SP, u.path("sp")))
+	must.OK(u, os.Symlink(u.world.SP, u.path("sp")))
 	cmd := u.world.Command("./sp", "setup", "cursor")
 	output{t, testbin.Run(t, cmd)}.says(`"command": "` + u.path("sp"))
 }

@@ -14,10 +14,11 @@ import (
 
 	"filippo.io/age"
 
-	"github.com/spoor-audit/spoor/internal/e2e/harness"
-	"github.com/spoor-audit/spoor/internal/home"
-	"github.com/spoor-audit/spoor/internal/testbin"
-	"github.com/spoor-audit/spoor/internal/trustfile"
+	"github.com/spoor-audit/spoor/internal/audit/trustfile"
+	"github.com/spoor-audit/spoor/internal/host/home"
+	"github.com/spoor-audit/spoor/internal/testkit/harness"
+	"github.com/spoor-audit/spoor/internal/testkit/must"
+	"github.com/spoor-audit/spoor/internal/testkit/testbin"
 )
 
 const deadline = 2 * time.Minute
@@ -51,16 +52,9 @@ func (u *user) path(name string) string {
 	return filepath.Join(u.world.Dir, name)
 }
 
-func (u *user) check(err error) {
-	u.Helper()
-	if err != nil {
-		u.Fatal(err)
-	}
-}
-
 func (u *user) write(name, content string) {
 	u.Helper()
-	u.check(os.MkdirAll(filepath.Dir(u.path(name)), 0o700))
+	must.OK(u, os.MkdirAll(filepath.Dir(u.path(name)), 0o700))
 	u.world.Own(filepath.Dir(u.path(name)))
 	u.world.WriteFile(name, content)
 }
@@ -68,7 +62,7 @@ func (u *user) write(name, content string) {
 func (u *user) read(name string) string {
 	u.Helper()
 	content, err := os.ReadFile(u.path(name))
-	u.check(err)
+	must.OK(u, err)
 	return string(content)
 }
 
@@ -79,7 +73,7 @@ func (u *user) has(name string) bool {
 
 func (u *user) newKey(name string) (recipient string) {
 	key, err := age.GenerateX25519Identity()
-	u.check(err)
+	must.OK(u, err)
 	u.write(name, key.String()+"\n")
 	return key.Recipient().String()
 }
@@ -124,7 +118,7 @@ func (u *user) waitFor(what string, done func() bool) {
 // killWhen runs a command and kills it once a condition holds, unless it ends first.
 func (u *user) killWhen(condition func() bool, args ...string) {
 	cmd, ended := u.command(args...), make(chan error, 1)
-	u.check(cmd.Start())
+	must.OK(u, cmd.Start())
 	go func() { ended <- cmd.Wait() }()
 	u.waitFor("the moment to kill", func() bool { return len(ended) > 0 || condition() })
 	_ = cmd.Process.Kill() // it may have ended
@@ -134,7 +128,7 @@ func (u *user) killWhen(condition func() bool, args ...string) {
 func (u *user) origin(trustFile string) string {
 	u.Helper()
 	trust, err := trustfile.Read(u.path(trustFile))
-	u.check(err)
+	must.OK(u, err)
 	return trust.Origin
 }
 
@@ -147,7 +141,7 @@ func (u *user) events(flags ...string) output {
 // snapshot maps each file under dir to its mode, time and content.
 func (u *user) snapshot(dir string) map[string]string {
 	files, root := map[string]string{}, os.DirFS(u.path(dir))
-	u.check(fs.WalkDir(root, ".", func(name string, entry fs.DirEntry, err error) error {
+	must.OK(u, fs.WalkDir(root, ".", func(name string, entry fs.DirEntry, err error) error {
 		if name == "bin" {
 			return fs.SkipDir
 		} else if err != nil || entry.IsDir() {

@@ -10,8 +10,9 @@ import (
 	"filippo.io/age/plugin"
 	"github.com/creack/pty"
 
-	"github.com/spoor-audit/spoor/internal/testbin"
-	"github.com/spoor-audit/spoor/internal/vault"
+	"github.com/spoor-audit/spoor/internal/broker/vault"
+	"github.com/spoor-audit/spoor/internal/testkit/must"
+	"github.com/spoor-audit/spoor/internal/testkit/testbin"
 )
 
 // converse runs sp on a terminal, and answers each prompt in turn.
@@ -19,10 +20,10 @@ func (u *user) converse(code int, args []string, promptsAndAnswers ...string) ou
 	u.Helper()
 	cmd := u.command(args...)
 	terminal, err := pty.Start(cmd)
-	u.check(err)
+	must.OK(u, err)
 	defer terminal.Close()
 	screen, err := os.CreateTemp(u.world.Dir, "screen")
-	u.check(err)
+	must.OK(u, err)
 	defer screen.Close()
 	copied := make(chan error, 1)
 	go func() { _, err := io.Copy(screen, terminal); copied <- err }()
@@ -132,7 +133,7 @@ func TestHardwareKeyThroughAPlugin(t *testing.T) {
 	withEnv := func(env ...string) { u.world.Env = env }
 
 	u.sp(1, "init", "--identity", "stub").says("install age-plugin-token")
-	u.world.Install("internal/secret/testdata/age-plugin-token", "age-plugin-token")
+	u.world.Install("internal/host/secret/testdata/age-plugin-token", "age-plugin-token")
 	u.sp(1, "init", "--identity", "stub").says("not plugged in")
 	withEnv(device)
 	u.sp(0, "init", "--identity", "stub")
@@ -171,7 +172,7 @@ func TestKitAloneRestoresAndReadsTheJournal(t *testing.T) {
 		t.Errorf("the kit has %d files, or the wrong ones", len(written))
 	}
 
-	u.check(os.RemoveAll(string(u.home)))
+	must.OK(u, os.RemoveAll(string(u.home)))
 	u.sp(0, "audit", "restore", "--store", "store", "--trust", "kit/trust.json", "--to", "restored")
 	u.events("--journal", "restored", "--identity", "kit/audit-identity.age", "--passphrase-file", "kit-pass").says("the disk lied")
 }

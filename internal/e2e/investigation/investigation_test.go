@@ -14,25 +14,19 @@ import (
 	"filippo.io/age"
 	"github.com/creack/pty"
 
-	"github.com/spoor-audit/spoor/internal/e2e/doctest"
-	"github.com/spoor-audit/spoor/internal/e2e/harness"
 	"github.com/spoor-audit/spoor/internal/event"
-	"github.com/spoor-audit/spoor/internal/testbin"
+	"github.com/spoor-audit/spoor/internal/testkit/doctest"
+	"github.com/spoor-audit/spoor/internal/testkit/harness"
+	"github.com/spoor-audit/spoor/internal/testkit/must"
+	"github.com/spoor-audit/spoor/internal/testkit/testbin"
 )
 
 const kitPassphrase = "the kit's own passphrase"
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 // onTerminal runs a script for a reader who types the kit's passphrase when asked.
 func onTerminal(t *testing.T, w *harness.World, script string) testbin.Output {
 	keyboard, terminal, err := pty.Open()
-	must(t, err)
+	must.OK(t, err)
 	defer keyboard.Close()
 	defer terminal.Close()
 	go func() {
@@ -87,7 +81,7 @@ func TestTheInvestigationOnThePage(t *testing.T) {
 	w.MustWithSecret("kit", "-o", filepath.Join(w.Dir, "kit"), "--kit-passphrase-file", w.WriteFile("kit-passphrase", kitPassphrase))
 	session, bodyRef := hideASession(t, w)
 	vendor, err := age.GenerateX25519Identity()
-	must(t, err)
+	must.OK(t, err)
 	w.WriteFile("vendor.key", vendor.String()+"\n")
 	w.WriteFile("vendor.pub", vendor.Recipient().String()+"\n")
 
@@ -99,8 +93,8 @@ func TestTheInvestigationOnThePage(t *testing.T) {
 	for i, block := range doctest.Read(t, "docs/investigation.md") {
 		printed = shell.Run(t, block)
 		if i == 0 { // the job has failed
-			must(t, os.RemoveAll(w.Home))
-			must(t, os.Remove(w.Identity))
+			must.OK(t, os.RemoveAll(w.Home))
+			must.OK(t, os.Remove(w.Identity))
 		}
 	}
 	if !strings.Contains(printed, session) {

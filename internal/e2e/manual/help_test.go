@@ -9,8 +9,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/spoor-audit/spoor/internal/cli"
-	"github.com/spoor-audit/spoor/internal/spcmd"
+	"github.com/spoor-audit/spoor/internal/cmd/cli"
+	"github.com/spoor-audit/spoor/internal/cmd/sp"
+	"github.com/spoor-audit/spoor/internal/host/program"
+	"github.com/spoor-audit/spoor/internal/testkit/must"
 )
 
 // invocation matches a command of ours in a line of shell, up to where the next begins.
@@ -25,14 +27,14 @@ func invoked(t *testing.T, where, shell string) map[string]bool {
 	paths := map[string]bool{}
 	for _, match := range invocation.FindAllStringSubmatch(strings.ReplaceAll(shell, "\\\n", " "), -1) {
 		words := shellWord.FindAllString(strings.TrimPrefix(match[1], "-")+match[2], -1)
-		cmd, rest, err := program().Find(words)
+		cmd, rest, err := commandTree().Find(words)
 		if err != nil || cmd.HasSubCommands() && !cmd.Runnable() && len(rest) > 0 && !strings.HasPrefix(rest[0], "-") {
 			t.Errorf("%s: there is no command for%s", where, match[0])
 			continue
 		}
 		cmd.InitDefaultHelpFlag()
 		if match[1] != "" && cmd.Name() == "audit" {
-			cmd.Version = cli.Version() // in sp-audit, this command is the root
+			cmd.Version = program.Version() // in sp-audit, this command is the root
 		}
 		cmd.InitDefaultVersionFlag()
 		for _, word := range rest {
@@ -49,7 +51,7 @@ func invoked(t *testing.T, where, shell string) map[string]bool {
 	return paths
 }
 
-func program() *cobra.Command { return cli.Root(spcmd.New()) }
+func commandTree() *cobra.Command { return cli.Root(sp.New()) }
 
 func eachCommand(cmd *cobra.Command, visit func(*cobra.Command)) {
 	visit(cmd)
@@ -61,7 +63,7 @@ func eachCommand(cmd *cobra.Command, visit func(*cobra.Command)) {
 func helpOf(t *testing.T, cmd *cobra.Command) string {
 	t.Helper()
 	var printed strings.Builder
-	root := program()
+	root := commandTree()
 	root.SetOut(&printed)
 	root.SetArgs(append(strings.Fields(cmd.CommandPath())[1:], "--help"))
 	if code := cli.Run(root); code != 0 {
@@ -71,7 +73,7 @@ func helpOf(t *testing.T, cmd *cobra.Command) string {
 }
 
 func TestEveryHelpHasAnExampleWhoseFlagsExist(t *testing.T) {
-	eachCommand(program(), func(cmd *cobra.Command) {
+	eachCommand(commandTree(), func(cmd *cobra.Command) {
 		_, examples, _ := strings.Cut(helpOf(t, cmd), "\nExamples:\n")
 		examples, _, _ = strings.Cut(examples, "\n\n")
 		if path := cmd.CommandPath(); !invoked(t, "the help of "+path, examples)[path] {
@@ -81,8 +83,8 @@ func TestEveryHelpHasAnExampleWhoseFlagsExist(t *testing.T) {
 }
 
 func TestEveryAuditHelpEndsWithTheExitCodes(t *testing.T) {
-	audit, _, err := program().Find([]string{"audit"})
-	must(t, err)
+	audit, _, err := commandTree().Find([]string{"audit"})
+	must.OK(t, err)
 	codes := regexp.MustCompile(`\nExit codes:\n  0  .+\n  1  .+\n  2  .+\n  3  .+\n(?:     .+\n)*  4  .+\n$`)
 	eachCommand(audit, func(cmd *cobra.Command) {
 		if help := helpOf(t, cmd); !codes.MatchString(help) {

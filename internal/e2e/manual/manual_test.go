@@ -9,21 +9,15 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/spoor-audit/spoor/internal/testbin"
+	"github.com/spoor-audit/spoor/internal/testkit/must"
+	"github.com/spoor-audit/spoor/internal/testkit/testbin"
 )
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
 
 // read returns a file of the checkout.
 func read(t *testing.T, name string) string {
 	t.Helper()
 	data, err := os.ReadFile(filepath.Join(testbin.Root(), name))
-	must(t, err)
+	must.OK(t, err)
 	return string(data)
 }
 
@@ -31,7 +25,7 @@ func read(t *testing.T, name string) string {
 func pages(t *testing.T) []string {
 	t.Helper()
 	names := []string{"README.md"}
-	must(t, filepath.WalkDir(filepath.Join(testbin.Root(), "docs"), func(path string, _ os.DirEntry, err error) error {
+	must.OK(t, filepath.WalkDir(filepath.Join(testbin.Root(), "docs"), func(path string, _ os.DirEntry, err error) error {
 		if name, _ := filepath.Rel(testbin.Root(), path); strings.HasSuffix(name, ".md") {
 			names = append(names, filepath.ToSlash(name))
 		}

@@ -13,9 +13,10 @@ import (
 	"filippo.io/age"
 	"github.com/sigstore/sigstore/pkg/cryptoutils"
 
-	"github.com/spoor-audit/spoor/internal/e2e/doctest"
 	"github.com/spoor-audit/spoor/internal/event"
-	"github.com/spoor-audit/spoor/internal/witnesstest"
+	"github.com/spoor-audit/spoor/internal/testkit/doctest"
+	"github.com/spoor-audit/spoor/internal/testkit/must"
+	"github.com/spoor-audit/spoor/internal/testkit/witnesstest"
 )
 
 // passedOver holds the starts of the commands that cannot run inside a test.
@@ -88,7 +89,7 @@ func TestTheManualsCommandsRun(t *testing.T) {
 // newIdentity writes an identity file, and returns its recipient.
 func (r *reader) newIdentity(name string) string {
 	identity, err := age.GenerateX25519Identity()
-	must(r.t, err)
+	must.OK(r.t, err)
 	r.WriteFile(name, identity.String()+"\n")
 	return identity.Recipient().String()
 }
@@ -126,13 +127,13 @@ func beforeInstall(r *reader) {
 func beforeKeys(r *reader) {
 	r.hasHome()
 	private, public, err := cryptoutils.GeneratePEMEncodedECDSAKeyPair(elliptic.P256(), cryptoutils.StaticPasswordFunc([]byte("password")))
-	must(r.t, err)
+	must.OK(r.t, err)
 	r.WriteFile("cosign.key", string(private))
 	r.WriteFile("cosign.pub", string(public))
 	r.WriteFile("cosign.password", "password\n")
 
 	private, _, err = cryptoutils.GeneratePEMEncodedECDSAKeyPair(elliptic.P256(), nil)
-	must(r.t, err)
+	must.OK(r.t, err)
 	r.Install("checkpoint/sigstore/testdata/sigstore-kms-pemfile", "sigstore-kms-pemfile")
 	r.types("myvault://spoor/laptop", "pemfile://"+r.WriteFile("kms.pem", string(private)))
 }

@@ -13,10 +13,11 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/spoor-audit/spoor/internal/e2e/doctest"
-	"github.com/spoor-audit/spoor/internal/e2e/harness"
-	"github.com/spoor-audit/spoor/internal/storetest"
-	"github.com/spoor-audit/spoor/internal/testbin"
+	"github.com/spoor-audit/spoor/internal/testkit/doctest"
+	"github.com/spoor-audit/spoor/internal/testkit/harness"
+	"github.com/spoor-audit/spoor/internal/testkit/must"
+	"github.com/spoor-audit/spoor/internal/testkit/storetest"
+	"github.com/spoor-audit/spoor/internal/testkit/testbin"
 )
 
 // origin is the log's name in the manual's examples.
@@ -49,9 +50,9 @@ func newReader(t *testing.T) *reader {
 	r.shown = []string{"/mnt/backup/spoor", r.store, "/home/me/.local/state/spoor", r.Home, "/usr/local/bin/sp", r.SP}
 
 	succeed, err := exec.LookPath("true")
-	must(t, err)
+	must.OK(t, err)
 	for _, program := range []string{"systemctl", "loginctl", "launchctl", "crontab", "notify-send", "osascript"} {
-		must(t, os.Symlink(succeed, filepath.Join(r.Dir, "bin", program)))
+		must.OK(t, os.Symlink(succeed, filepath.Join(r.Dir, "bin", program)))
 	}
 	// Whatever is not for loopback goes to the proxy, and no further.
 	proxy := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {

@@ -10,7 +10,8 @@ import (
 
 	"github.com/creack/pty"
 
-	"github.com/spoor-audit/spoor/internal/e2e/harness"
+	"github.com/spoor-audit/spoor/internal/testkit/harness"
+	"github.com/spoor-audit/spoor/internal/testkit/must"
 )
 
 // beforeReadme saves the page's catalog, aimed at a service on loopback.
@@ -40,7 +41,7 @@ func approveFirstCall(r *reader, service *harness.Service) {
 		r.Eventually(what, func() bool {
 			if time.Since(pressed) > 1500*time.Millisecond {
 				_, err := io.WriteString(keyboard, key)
-				must(r.t, err)
+				must.OK(r.t, err)
 				pressed = time.Now()
 			}
 			return done()
@@ -57,9 +58,9 @@ func approveFirstCall(r *reader, service *harness.Service) {
 
 func openConsole(t *testing.T, w *harness.World) io.Writer {
 	keyboard, tty, err := pty.Open()
-	must(t, err)
+	must.OK(t, err)
 	t.Cleanup(func() { tty.Close(); keyboard.Close() })
-	must(t, pty.Setsize(tty, &pty.Winsize{Rows: 50, Cols: 80}))
+	must.OK(t, pty.Setsize(tty, &pty.Winsize{Rows: 50, Cols: 80}))
 	cmd := w.Command(w.SP, append([]string{"console"}, w.Secret...)...)
 	cmd.Stdin, cmd.Stdout, cmd.SysProcAttr.Setctty = tty, tty, true
 	cmd.Env = append(cmd.Env, "TERM=xterm")

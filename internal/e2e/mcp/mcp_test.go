@@ -15,19 +15,13 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
-	"github.com/spoor-audit/spoor/internal/e2e/harness"
+	"github.com/spoor-audit/spoor/internal/broker/wire"
 	"github.com/spoor-audit/spoor/internal/event"
-	"github.com/spoor-audit/spoor/internal/wire"
+	"github.com/spoor-audit/spoor/internal/testkit/harness"
+	"github.com/spoor-audit/spoor/internal/testkit/must"
 )
 
 var worker = harness.Args{"service": "worker"}
-
-func check(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
 
 func unlocked(t testing.TB) *harness.World {
 	t.Helper()
@@ -83,7 +77,7 @@ func TestLargeIntegersAreExactBothWays(t *testing.T) {
 		fmt.Fprintf(w, `{"state":%s,"service":%q}`, large, r.URL.RawQuery+string(body))
 	})
 	result, err := agent.MCP.CallTool(t.Context(), &mcp.CallToolParams{Name: "status", Arguments: json.RawMessage(`{"service":"worker","id":` + large + `}`)})
-	check(t, err)
+	must.OK(t, err)
 	if text := result.Content[0].(*mcp.TextContent).Text; strings.Count(text, large) != 2 || result.IsError {
 		t.Errorf("the result is %s", text)
 	}
@@ -116,9 +110,9 @@ func TestTheGoSDKHearsOfANewCatalog(t *testing.T) {
 		ToolListChangedHandler: func(context.Context, *mcp.ToolListChangedRequest) { changed <- struct{}{} },
 	})
 	session, err := client.Connect(t.Context(), &mcp.CommandTransport{Command: w.Command(w.SP, "mcp")}, nil)
-	check(t, err)
+	must.OK(t, err)
 	_, err = session.ListTools(t.Context(), nil)
-	check(t, err)
+	must.OK(t, err)
 
 	w.Apply(w.Service.Action("rollback", "POST", "guarded"))
 	select {
@@ -129,7 +123,7 @@ func TestTheGoSDKHearsOfANewCatalog(t *testing.T) {
 	if list, err := session.ListTools(t.Context(), nil); err != nil || len(list.Tools) != 1 || list.Tools[0].Name != "rollback" {
 		t.Errorf("the tools are %v, %v", list, err)
 	}
-	check(t, session.Close())
+	must.OK(t, session.Close())
 }
 
 func TestThePlainToolListDecidesNothing(t *testing.T) {
@@ -149,7 +143,7 @@ func TestAWrapperIsOnTheCardAndTheDesktop(t *testing.T) {
 	t.Parallel()
 	w := harness.New(t)
 	for _, name := range []string{"notify-send", "osascript"} {
-		check(t, os.Chmod(w.WriteFile("bin/"+name, "#!/bin/sh\necho \"$@\" >> \"$HOME/desktop\"\n"), 0o700))
+		must.OK(t, os.Chmod(w.WriteFile("bin/"+name, "#!/bin/sh\necho \"$@\" >> \"$HOME/desktop\"\n"), 0o700))
 	}
 	w.Serve()
 	w.Unlock()
@@ -179,7 +173,7 @@ func TestAnAgentThatHidesItsExecutableIsDenied(t *testing.T) {
 	w := unlocked(t)
 	// A program that its user may run but not read is non-dumpable.
 	hidden := filepath.Join(w.Dir, "hidden")
-	check(t, w.Command("install", "-m", "111", w.Puppet(), hidden).Run())
+	must.OK(t, w.Command("install", "-m", "111", w.Puppet(), hidden).Run())
 	got := w.AgentRunning(hidden, "agent", w.SP, "mcp").Call("status", worker)
 	if outcome(got) != "denied unattributed" || !strings.Contains(got.Message, "non-dumpable") {
 		t.Errorf("the call ended as %+v", got)

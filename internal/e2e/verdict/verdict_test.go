@@ -16,8 +16,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/spoor-audit/spoor/internal/synth"
-	"github.com/spoor-audit/spoor/internal/testbin"
+	"github.com/spoor-audit/spoor/internal/testkit/must"
+	"github.com/spoor-audit/spoor/internal/testkit/synth"
+	"github.com/spoor-audit/spoor/internal/testkit/testbin"
 	"github.com/spoor-audit/spoor/testvectors"
 )
 
@@ -26,18 +27,11 @@ func audit(t *testing.T, code int, args ...string) testbin.Output {
 	return testbin.Expect(t, code, testbin.Build(t, "cmd/sp-audit"), args...)
 }
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 func newHome(t *testing.T) (dir string, size uint64) {
 	t.Helper()
 	dir = t.TempDir()
 	size, err := synth.Write(dir, synth.Options{Records: 200, Pace: synth.Desk, SegmentBytes: 16 << 10})
-	must(t, err)
+	must.OK(t, err)
 	return dir, size
 }
 
@@ -63,7 +57,7 @@ func inspect(t *testing.T, code int, path string) (rows []row) {
 		var r row
 		decoder := json.NewDecoder(strings.NewReader(line))
 		decoder.DisallowUnknownFields()
-		must(t, decoder.Decode(&r))
+		must.OK(t, decoder.Decode(&r))
 		rows = append(rows, r)
 	}
 	return rows
@@ -98,12 +92,12 @@ func TestChangedByteIsLocated(t *testing.T) {
 	victim := rows[96]
 	path := filepath.Join(home, "journal", victim.File)
 	data, err := os.ReadFile(path)
-	must(t, err)
+	must.OK(t, err)
 	if end := victim.Offset + victim.Length; uint64(len(rows)) != size || fmt.Sprintf("%x", data[end-32:end]) != victim.Digest {
 		t.Fatalf("%d rows, and %+v is not where it says", len(rows), victim)
 	}
 	data[victim.Offset+victim.Length-33] ^= 1
-	must(t, os.WriteFile(path, data, 0o600))
+	must.OK(t, os.WriteFile(path, data, 0o600))
 
 	want := fmt.Sprintf("records: %d\nfirst sequence: 1\nlast sequence: %[1]d\nchain: broken\nfirst broken sequence: 97\ncause: modified\nlocation: %s, byte %d\n", size, victim.File, victim.Offset)
 	text := audit(t, 1, "verify", home).Stdout
@@ -150,9 +144,9 @@ func TestCheckingNothingIsNoSuccess(t *testing.T) {
 
 	// A sound journal inside a damaged one must not be checked in its place.
 	damaged := filepath.Join(t.TempDir(), "copy")
-	must(t, os.CopyFS(damaged, os.DirFS(filepath.Join(home, "journal"))))
-	must(t, os.Remove(filepath.Join(damaged, "head")))
-	must(t, os.CopyFS(filepath.Join(damaged, "journal"), os.DirFS(filepath.Join(home, "journal"))))
+	must.OK(t, os.CopyFS(damaged, os.DirFS(filepath.Join(home, "journal"))))
+	must.OK(t, os.Remove(filepath.Join(damaged, "head")))
+	must.OK(t, os.CopyFS(filepath.Join(damaged, "journal"), os.DirFS(filepath.Join(home, "journal"))))
 	audit(t, 3, "verify", damaged)
 }
 
@@ -163,13 +157,13 @@ func TestAnotherLogInThisOnesPlace(t *testing.T) {
 	contains(t, audit(t, 1, "verify", other, "--trust", filepath.Join(home, "trust.json")).Stdout, "first broken sequence: 1\ncause: foreign\n", "identity: not the log")
 
 	// With record 1 gone, the trust file has nothing to be compared with.
-	must(t, os.Remove(filepath.Join(home, "journal", "sessions", "00000000000000000001.seg")))
+	must.OK(t, os.Remove(filepath.Join(home, "journal", "sessions", "00000000000000000001.seg")))
 	contains(t, audit(t, 1, "verify", home, "--trust", filepath.Join(home, "trust.json"), "--json").Stdout, `"identity":false`)
 }
 
 func TestHostileFileNameStaysText(t *testing.T) {
 	home, _ := newHome(t)
-	must(t, os.WriteFile(filepath.Join(home, "journal", "\x1b[2J\nchain: broken\u202e"), nil, 0o600))
+	must.OK(t, os.WriteFile(filepath.Join(home, "journal", "\x1b[2J\nchain: broken\u202e"), nil, 0o600))
 	for _, format := range []string{"--json=false", "--json"} {
 		out := audit(t, 0, "verify", home, format).Stdout
 		if strings.ContainsAny(out, "\x1b\u202e") || strings.Contains(out, "\nchain: broken") || !strings.Contains(out, "ignored") {
@@ -181,11 +175,11 @@ func TestHostileFileNameStaysText(t *testing.T) {
 func TestReadOnlyCopyIsNotChanged(t *testing.T) {
 	home, _ := newHome(t)
 	dir := filepath.Join(t.TempDir(), "else where")
-	must(t, os.CopyFS(dir, os.DirFS(filepath.Join(home, "journal"))))
+	must.OK(t, os.CopyFS(dir, os.DirFS(filepath.Join(home, "journal"))))
 	snapshot := func(fileMode, dirMode fs.FileMode) map[string][]byte {
 		state := map[string][]byte{}
-		must(t, filepath.Walk(dir, func(path string, info fs.FileInfo, err error) error {
-			must(t, err)
+		must.OK(t, filepath.Walk(dir, func(path string, info fs.FileInfo, err error) error {
+			must.OK(t, err)
 			content, _ := os.ReadFile(path)
 			state[path] = fmt.Append(content, info.ModTime())
 			if info.IsDir() {

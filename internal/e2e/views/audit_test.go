@@ -9,8 +9,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/spoor-audit/spoor/internal/e2e/script"
-	"github.com/spoor-audit/spoor/internal/testbin"
+	"github.com/spoor-audit/spoor/internal/testkit/script"
+	"github.com/spoor-audit/spoor/internal/testkit/testbin"
 )
 
 // command runs in Berlin, where the script's 09:00 is 10:00, with an empty home.

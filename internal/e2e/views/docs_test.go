@@ -8,9 +8,9 @@ import (
 	"path/filepath"
 	"testing"
 
-	"github.com/spoor-audit/spoor/internal/e2e/doctest"
-	"github.com/spoor-audit/spoor/internal/e2e/script"
-	"github.com/spoor-audit/spoor/internal/testbin"
+	"github.com/spoor-audit/spoor/internal/testkit/doctest"
+	"github.com/spoor-audit/spoor/internal/testkit/script"
+	"github.com/spoor-audit/spoor/internal/testkit/testbin"
 )
 
 func TestTheManualsExamplesRun(t *testing.T) {

@@ -6,7 +6,6 @@ import (
 	"bufio"
 	"bytes"
 	"fmt"
-	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -15,7 +14,8 @@ import (
 	"time"
 
 	"github.com/spoor-audit/spoor/chain"
-	"github.com/spoor-audit/spoor/internal/e2e/script"
+	"github.com/spoor-audit/spoor/internal/testkit/must"
+	"github.com/spoor-audit/spoor/internal/testkit/script"
 )
 
 type follower struct {
@@ -27,8 +27,8 @@ type follower struct {
 
 func follow(t *testing.T, j *script.Journal, args ...string) *follower {
 	f := &follower{t: t, cmd: command(t, reading(j, append(args, "--follow")...)...)}
-	f.cmd.Stderr, f.lines = &f.stderr, bufio.NewScanner(must[io.ReadCloser](t)(f.cmd.StdoutPipe()))
-	must[int](t)(0, f.cmd.Start())
+	f.cmd.Stderr, f.lines = &f.stderr, bufio.NewScanner(must.Get(f.cmd.StdoutPipe()))
+	must.Get(0, f.cmd.Start())
 	kill := func() { _ = f.cmd.Process.Kill() } // it has usually exited
 	deadline := time.AfterFunc(2*time.Minute, kill)
 	t.Cleanup(func() { deadline.Stop(); kill() })
@@ -75,7 +75,7 @@ func TestFollowAcrossRotationsAndARestart(t *testing.T) {
 		for i := range 20 {
 			s.Call(fmt.Sprint("op_", round, "_", i), request)
 		}
-		must[int](t)(0, j.Recorder.Sync())
+		must.Get(0, j.Recorder.Sync())
 		for i := range 20 {
 			f.next(fmt.Sprint(`"op_`, round, "_", i, `"`), `"proof":"proven"`)
 		}
@@ -90,7 +90,7 @@ func TestFollowAcrossRotationsAndARestart(t *testing.T) {
 	s.Call("op_last", request)
 	j.Seal()
 	f.skipTo("op_last")
-	must[int](t)(0, f.cmd.Process.Signal(os.Interrupt))
+	must.Get(0, f.cmd.Process.Signal(os.Interrupt))
 	expectText(t, f.wait(0), "op_unfinished", "indeterminate")
 }
 

@@ -2,12 +2,10 @@ package views
 
 import (
 	"bytes"
-	"crypto/cipher"
 	"crypto/sha256"
 	"encoding/binary"
 	"encoding/csv"
 	"fmt"
-	"io"
 	"strings"
 	"testing"
 
@@ -16,8 +14,9 @@ import (
 	"golang.org/x/crypto/chacha20poly1305"
 
 	"github.com/spoor-audit/spoor/chain"
-	"github.com/spoor-audit/spoor/internal/e2e/script"
-	"github.com/spoor-audit/spoor/internal/safetext"
+	"github.com/spoor-audit/spoor/internal/testkit/must"
+	"github.com/spoor-audit/spoor/internal/testkit/script"
+	"github.com/spoor-audit/spoor/internal/ui/safetext"
 )
 
 const hostile = "=cmd|' /C calc'!A0\x1b]0;title\a\x1b[2J\r\nFORGED  proven  completed\n\u009b31m\u202egnp.exe\u2066\u2028;@SUM(1)</script><img src=x>"
@@ -70,29 +69,19 @@ func appendPacked(t *testing.T, j *script.Journal, packed []byte) (sequence uint
 	key := bytes.Repeat([]byte{7}, chacha20poly1305.KeySize)
 	commitment := sha256.Sum256(append([]byte("spoor event key 1\x00"), key...))
 	wrapped := bytes.NewBuffer(append([]byte{1}, commitment[:]...))
-	w := must[io.WriteCloser](t)(age.Encrypt(wrapped, j.Recipient))
-	must[int](t)(w.Write(key))
-	must[int](t)(0, w.Close())
-	aead := must[cipher.AEAD](t)(chacha20poly1305.New(key))
-	keyRecord := must[uint64](t)(j.Writer.OpenKey(chain.Key{Session: "ses_bomb", Wrapped: wrapped.Bytes()}))
-	return must[uint64](t)(j.Writer.Append(chain.Actions, keyRecord, len(packed)+aead.Overhead(), func(dst []byte, h chain.Header, header []byte) []byte {
+	w := must.Get(age.Encrypt(wrapped, j.Recipient))
+	must.Get(w.Write(key))
+	must.Get(0, w.Close())
+	aead := must.Get(chacha20poly1305.New(key))
+	keyRecord := must.Get(j.Writer.OpenKey(chain.Key{Session: "ses_bomb", Wrapped: wrapped.Bytes()}))
+	return must.Get(j.Writer.Append(chain.Actions, keyRecord, len(packed)+aead.Overhead(), func(dst []byte, h chain.Header, header []byte) []byte {
 		return aead.Seal(dst, binary.BigEndian.AppendUint32(make([]byte, 8), h.Count), packed, header)
 	}))
 }
 
-func must[T any](t *testing.T) func(T, error) T {
-	return func(value T, err error) T {
-		t.Helper()
-		if err != nil {
-			t.Fatal(err)
-		}
-		return value
-	}
-}
-
 func TestADecompressionBombIsRefused(t *testing.T) {
 	t.Parallel()
-	frame := must[*zstd.Encoder](t)(zstd.NewWriter(nil)).EncodeAll(make([]byte, 1<<20), nil)
+	frame := must.Get(zstd.NewWriter(nil)).EncodeAll(make([]byte, 1<<20), nil)
 	j := script.New(t, 0)
 	sequence := appendPacked(t, j, bytes.Repeat(frame, 10_000)) // 10 GiB
 	j.Connect("ses_sound", "/a", "a").Call("op_sound", script.Request("status", "a"))

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/spoor-audit/spoor/internal/e2e/script"
+	"github.com/spoor-audit/spoor/internal/testkit/script"
 )
 
 func TestRowsHaveThePromisedFields(t *testing.T) {

@@ -4,7 +4,6 @@ package views
 
 import (
 	"io"
-	"os"
 	"regexp"
 	"strings"
 	"testing"
@@ -13,16 +12,17 @@ import (
 	"github.com/clipperhouse/displaywidth"
 	"github.com/creack/pty"
 
-	"github.com/spoor-audit/spoor/internal/e2e/script"
+	"github.com/spoor-audit/spoor/internal/testkit/must"
+	"github.com/spoor-audit/spoor/internal/testkit/script"
 )
 
 func onTerminal(t *testing.T, j *script.Journal, columns int, environment string, args ...string) string {
 	cmd := command(t, reading(j, args...)...)
 	cmd.Env = append(cmd.Env, environment)
-	terminal := must[*os.File](t)(pty.StartWithSize(cmd, &pty.Winsize{Rows: 50, Cols: uint16(columns)}))
+	terminal := must.Get(pty.StartWithSize(cmd, &pty.Winsize{Rows: 50, Cols: uint16(columns)}))
 	defer terminal.Close()
 	screen, _ := io.ReadAll(terminal) // a terminal ends with an error
-	must[int](t)(0, cmd.Wait())
+	must.Get(0, cmd.Wait())
 	return strings.ReplaceAll(string(screen), "\r\n", "\n")
 }
 

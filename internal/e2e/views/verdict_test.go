@@ -9,9 +9,10 @@ import (
 
 	"filippo.io/age"
 
-	"github.com/spoor-audit/spoor/internal/e2e/script"
-	"github.com/spoor-audit/spoor/internal/home"
-	"github.com/spoor-audit/spoor/internal/secret"
+	"github.com/spoor-audit/spoor/internal/host/home"
+	"github.com/spoor-audit/spoor/internal/host/secret"
+	"github.com/spoor-audit/spoor/internal/testkit/must"
+	"github.com/spoor-audit/spoor/internal/testkit/script"
 )
 
 var everyViewAndFormat = []string{
@@ -144,8 +145,8 @@ func TestTheHomesIdentityReadsACopy(t *testing.T) {
 	t.Parallel()
 	day, own := script.WriteDay(t), home.Home(t.TempDir())
 	vaultIdentity, recipient := script.NewIdentity(t)
-	locked := must[[]byte](t)(secret.Encrypt(must[[]byte](t)(os.ReadFile(day.Identity)), recipient))
-	must[int](t)(0, os.WriteFile(own.AuditIdentity(), locked, 0o600))
+	locked := must.Get(secret.Encrypt(must.Get(os.ReadFile(day.Identity)), recipient))
+	must.Get(0, os.WriteFile(own.AuditIdentity(), locked, 0o600))
 	out := run(t, 0, "sessions", "--json", "--home", string(own), "--journal", day.Home.Journal(), "--identity", vaultIdentity)
 	expectRows(t, out, "session_id", "ses_alpha", "ses_beta", "ses_gamma")
 }

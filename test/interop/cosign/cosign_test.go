@@ -11,13 +11,14 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/spoor-audit/spoor/internal/testbin"
-	"github.com/spoor-audit/spoor/internal/witnesstest"
+	"github.com/spoor-audit/spoor/internal/testkit/must"
+	"github.com/spoor-audit/spoor/internal/testkit/testbin"
+	"github.com/spoor-audit/spoor/internal/testkit/witnesstest"
 	"github.com/spoor-audit/spoor/test/rig"
 )
 
 func TestKeyMadeByCosign(t *testing.T) {
-	cosign, audit := rig.Must(t)(rig.Conda("cosign", "cosign")), testbin.Build(t, "cmd/sp-audit")
+	cosign, audit := must.Get(rig.Conda("cosign", "cosign")), testbin.Build(t, "cmd/sp-audit")
 	// Whatever cosign tried to fetch would end here.
 	proxy := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		t.Errorf("cosign asked for %s", r.Host)

@@ -15,35 +15,29 @@ import (
 
 	"github.com/spoor-audit/spoor/chain"
 	"github.com/spoor-audit/spoor/internal/event"
-	"github.com/spoor-audit/spoor/internal/home"
-	"github.com/spoor-audit/spoor/internal/synth"
-	"github.com/spoor-audit/spoor/internal/testbin"
+	"github.com/spoor-audit/spoor/internal/host/home"
+	"github.com/spoor-audit/spoor/internal/testkit/must"
+	"github.com/spoor-audit/spoor/internal/testkit/synth"
+	"github.com/spoor-audit/spoor/internal/testkit/testbin"
 	"github.com/spoor-audit/spoor/test/rig"
 	"github.com/spoor-audit/spoor/verify"
 )
 
-func must[T any](v T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return v
-}
-
 // The reference zstd shares no code with ours, and is what a stranger's reader would use.
 func TestReferenceZstdReadsEvents(t *testing.T) {
-	zstd := rig.Must(t)(rig.System("zstd", "zstd"))
+	zstd := must.Get(rig.System("zstd", "zstd"))
 	h := home.Home(t.TempDir())
-	must(synth.Write(string(h), synth.Options{Records: 2000}))
-	identity := must(synth.Identity(string(h)))
+	must.Get(synth.Write(string(h), synth.Options{Records: 2000}))
+	identity := must.Get(synth.Identity(string(h)))
 
 	// The frame's header differs below 1 KiB, and above one block.
-	recorder := must(event.NewRecorder(must(chain.Open(h.Disk(), chain.Options{})), []age.Recipient{identity.Recipient()}))
+	recorder := must.Get(event.NewRecorder(must.Get(chain.Open(h.Disk(), chain.Options{})), []age.Recipient{identity.Recipient()}))
 	for _, repeats := range []int{10, 20, 500, 2500, 20_000} {
 		var detail strings.Builder
 		for range repeats {
 			detail.WriteString(rand.Text() + " connection refused timeout ")
 		}
-		must(recorder.Record(&event.Event{Type: event.Violation, Detail: detail.String()}))
+		must.Get(recorder.Record(&event.Event{Type: event.Violation, Detail: detail.String()}))
 	}
 	if err := recorder.Close(); err != nil {
 		t.Fatal(err)
@@ -51,14 +45,14 @@ func TestReferenceZstdReadsEvents(t *testing.T) {
 
 	var frames, want bytes.Buffer
 	keys, decoder := map[uint64][]byte{}, event.NewDecoder(identity)
-	must(verify.Journal(t.Context(), os.DirFS(h.Journal()), verify.Options{Visit: func(e *verify.Entry) error {
+	must.Get(verify.Journal(t.Context(), os.DirFS(h.Journal()), verify.Options{Visit: func(e *verify.Entry) error {
 		r := e.Record
 		ours := decoder.Observe(r)
 		if r.Kind() == chain.KindKey {
-			keys[r.Sequence()] = must(io.ReadAll(must(age.Decrypt(bytes.NewReader(must(chain.ParseKey(r)).Wrapped[33:]), identity))))
+			keys[r.Sequence()] = must.Get(io.ReadAll(must.Get(age.Decrypt(bytes.NewReader(must.Get(chain.ParseKey(r)).Wrapped[33:]), identity))))
 		} else if r.Kind().IsEvent() {
-			frames.Write(must(must(chacha20poly1305.New(keys[r.Key()])).Open(nil, append(make([]byte, 8), r[33:37]...), r.Payload(), r[:41])))
-			want.Write(must(ours.JSON(r)))
+			frames.Write(must.Get(must.Get(chacha20poly1305.New(keys[r.Key()])).Open(nil, append(make([]byte, 8), r[33:37]...), r.Payload(), r[:41])))
+			want.Write(must.Get(ours.JSON(r)))
 		}
 		return nil
 	}}))

@@ -14,7 +14,8 @@ import (
 	"filippo.io/age"
 
 	"github.com/spoor-audit/spoor/chain"
-	"github.com/spoor-audit/spoor/internal/testbin"
+	"github.com/spoor-audit/spoor/internal/testkit/must"
+	"github.com/spoor-audit/spoor/internal/testkit/testbin"
 	"github.com/spoor-audit/spoor/test/rig"
 )
 
@@ -107,7 +108,7 @@ func TestInstall(t *testing.T) {
 	})
 
 	t.Run("from the Debian package", func(t *testing.T) {
-		dpkg, deb, root := rig.Must(t)(rig.System("dpkg", "dpkg")), "spoor_1.2.3_"+runtime.GOARCH+".deb", t.TempDir()
+		dpkg, deb, root := must.Get(rig.System("dpkg", "dpkg")), "spoor_1.2.3_"+runtime.GOARCH+".deb", t.TempDir()
 		run(t, root, "mkdir", "-p", "var/lib/dpkg")
 		inRoot := []string{dpkg, "--root", root, "--log", filepath.Join(root, "log"), "--force-not-root", "--force-bad-path"}
 		run(t, dist, append(inRoot, "--install", deb)...)
@@ -159,7 +160,7 @@ func expectStatic(t *testing.T, program string) {
 }
 
 func TestSystemdAcceptsTheBrokersUnit(t *testing.T) {
-	analyze, dir := rig.Must(t)(rig.System("systemd", "systemd-analyze")), t.TempDir()
+	analyze, dir := must.Get(rig.System("systemd", "systemd-analyze")), t.TempDir()
 	for i, folder := range []string{"plain", `my apps 100%`, `it's "$5"`} {
 		sp, unit := filepath.Join(dir, folder, "sp"), filepath.Join(dir, fmt.Sprintf("spoor%d.service", i))
 		run(t, dir, "mkdir", folder)

@@ -10,42 +10,36 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/spoor-audit/spoor/internal/e2e/harness"
+	"github.com/spoor-audit/spoor/internal/broker/wire"
 	"github.com/spoor-audit/spoor/internal/event"
-	"github.com/spoor-audit/spoor/internal/testbin"
-	"github.com/spoor-audit/spoor/internal/wire"
+	"github.com/spoor-audit/spoor/internal/testkit/harness"
+	"github.com/spoor-audit/spoor/internal/testkit/must"
+	"github.com/spoor-audit/spoor/internal/testkit/testbin"
 	"github.com/spoor-audit/spoor/test/rig"
 )
 
 const sdkVersion = "1.32.3"
 
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 // startClient returns the client's process, and a function that starts a step.
 // The function that this returns waits for the step's answer.
 func startClient(t *testing.T, w *harness.World) (*harness.Process, func(step string) func() string) {
-	node, npm := rig.Must(t)(rig.System("nodejs", "node")), rig.Must(t)(rig.System("npm", "npm"))
+	node, npm := must.Get(rig.System("nodejs", "node")), must.Get(rig.System("npm", "npm"))
 	installed := filepath.Join(rig.ToolsDir(), "npm", "mcp-sdk-"+sdkVersion)
-	rig.Must(t)(rig.Install(filepath.Join(installed, "package-lock.json"),
+	must.Get(rig.Install(filepath.Join(installed, "package-lock.json"),
 		exec.Command(npm, "install", "--prefix", installed, "--ignore-scripts", "--no-audit", "--no-fund", "@modelcontextprotocol/sdk@"+sdkVersion)))
 	// The world's user may not be able to reach the checkout.
 	sdk := filepath.Join(w.Dir, "sdk")
 	testbin.Expect(t, 0, "cp", "-R", installed, sdk)
 	testbin.Expect(t, 0, "chmod", "-R", "a+rX", sdk)
 	script, err := os.ReadFile("client.mjs")
-	check(t, err)
+	must.OK(t, err)
 
 	// The SDK clears most of the environment, so the home is an argument.
 	cmd := w.Command(node, w.WriteFile("client.mjs", string(script)), sdk, w.SP, "mcp", "--home", w.Home)
 	in, err := cmd.StdinPipe()
-	check(t, err)
+	must.OK(t, err)
 	out, err := cmd.StdoutPipe()
-	check(t, err)
+	must.OK(t, err)
 	answers := bufio.NewScanner(out)
 	return w.Start(cmd), func(step string) func() string {
 		fmt.Fprintln(in, step)
@@ -67,8 +61,8 @@ func wantResult(t *testing.T, answer string, state event.State, reason string) w
 		IsError           bool
 	}
 	var response wire.Response
-	check(t, json.Unmarshal([]byte(answer), &result))
-	check(t, json.Unmarshal(result.StructuredContent, &response))
+	must.OK(t, json.Unmarshal([]byte(answer), &result))
+	must.OK(t, json.Unmarshal(result.StructuredContent, &response))
 	if response.State != state || response.Reason != reason || result.IsError != (reason != "") || result.Content[0].Text != string(result.StructuredContent) {
 		t.Fatalf("got %s, want %s %s", answer, state, reason)
 	}

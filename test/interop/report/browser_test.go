@@ -19,7 +19,8 @@ import (
 	"github.com/chromedp/cdproto/runtime"
 	"github.com/chromedp/chromedp"
 
-	"github.com/spoor-audit/spoor/internal/testbin"
+	"github.com/spoor-audit/spoor/internal/testkit/must"
+	"github.com/spoor-audit/spoor/internal/testkit/testbin"
 	"github.com/spoor-audit/spoor/test/rig"
 )
 
@@ -43,7 +44,7 @@ type page struct {
 
 func open(t *testing.T, path string) *page {
 	options := append(chromedp.DefaultExecAllocatorOptions[:],
-		chromedp.ExecPath(rig.Must(t)(rig.System("chromium", "chromium"))), chromedp.DisableGPU, chromedp.StartTimeout(2*time.Minute),
+		chromedp.ExecPath(must.Get(rig.System("chromium", "chromium"))), chromedp.DisableGPU, chromedp.StartTimeout(2*time.Minute),
 		chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true),
 		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND"), chromedp.Env("TZ=Europe/Berlin"))
 	if os.Geteuid() == 0 {
@@ -57,7 +58,7 @@ func open(t *testing.T, path string) *page {
 	t.Cleanup(closeTab)
 
 	p := &page{t: t, ctx: ctx}
-	p.must(chromedp.Listen(ctx, func(e any) { p.observe(e, "file://"+path) }))
+	must.OK(p.t, chromedp.Listen(ctx, func(e any) { p.observe(e, "file://"+path) }))
 	p.do(chromedp.EmulateViewport(1440, 1100), chromedp.Navigate("file://"+path))
 	t.Cleanup(func() {
 		if mishaps := p.takeMishaps(); len(mishaps) > 0 {
@@ -91,22 +92,15 @@ func (p *page) takeMishaps() (mishaps []string) {
 	return mishaps
 }
 
-func (p *page) must(err error) {
-	p.t.Helper()
-	if err != nil {
-		p.t.Fatal(err)
-	}
-}
-
 func (p *page) do(steps ...chromedp.Action[chromedp.Void]) {
 	p.t.Helper()
-	p.must(chromedp.Do(p.ctx, steps...))
+	must.OK(p.t, chromedp.Do(p.ctx, steps...))
 }
 
 func run[T any](p *page, action chromedp.Action[T]) T {
 	p.t.Helper()
 	value, err := chromedp.Run(p.ctx, action)
-	p.must(err)
+	must.OK(p.t, err)
 	return value
 }
 
@@ -148,7 +142,7 @@ func (p *page) emulate(media, scheme string) {
 	_, err := chromedp.Call(p.ctx, emulation.SetEmulatedMedia, emulation.SetEmulatedMediaParams{
 		Media: media, Features: []*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: scheme}},
 	})
-	p.must(err)
+	must.OK(p.t, err)
 	eval[bool](p, `new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(() => done(true))))`)
 }
 
@@ -173,7 +167,7 @@ func (p *page) markOf(kind string) []float64 {
 func (p *page) keep(name string, content []byte) {
 	p.t.Helper()
 	if dir := os.Getenv("SPOOR_SCREENSHOTS"); dir != "" {
-		p.must(os.WriteFile(filepath.Join(dir, name), content, 0o644))
+		must.OK(p.t, os.WriteFile(filepath.Join(dir, name), content, 0o644))
 	}
 }
 

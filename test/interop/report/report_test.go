@@ -11,9 +11,9 @@ import (
 	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
 
-	"github.com/spoor-audit/spoor/internal/e2e/script"
-	"github.com/spoor-audit/spoor/internal/synth"
-	"github.com/spoor-audit/spoor/internal/testbin"
+	"github.com/spoor-audit/spoor/internal/testkit/script"
+	"github.com/spoor-audit/spoor/internal/testkit/synth"
+	"github.com/spoor-audit/spoor/internal/testkit/testbin"
 )
 
 const picked = `#list [aria-selected="true"]`

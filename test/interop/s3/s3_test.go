@@ -16,9 +16,10 @@ import (
 
 	"github.com/spoor-audit/spoor/export"
 	"github.com/spoor-audit/spoor/export/s3"
-	"github.com/spoor-audit/spoor/internal/storetest"
-	"github.com/spoor-audit/spoor/internal/synth"
-	"github.com/spoor-audit/spoor/internal/testbin"
+	"github.com/spoor-audit/spoor/internal/testkit/must"
+	"github.com/spoor-audit/spoor/internal/testkit/storetest"
+	"github.com/spoor-audit/spoor/internal/testkit/synth"
+	"github.com/spoor-audit/spoor/internal/testkit/testbin"
 )
 
 func TestMinIO(t *testing.T) {
@@ -47,7 +48,7 @@ func (s *server) testStore(t *testing.T) {
 					config.Retain = time.Hour
 				}
 				store, err := s3.New(config)
-				check(t, err)
+				must.OK(t, err)
 				return store
 			})
 		})
@@ -65,13 +66,13 @@ type home struct {
 func newHome(t *testing.T) *home {
 	h := &home{T: t, dir: t.TempDir()}
 	h.grow()
-	check(t, os.CopyFS(filepath.Join(h.dir, "old"), os.DirFS(filepath.Join(h.dir, "home"))))
+	must.OK(t, os.CopyFS(filepath.Join(h.dir, "old"), os.DirFS(filepath.Join(h.dir, "home"))))
 	return h
 }
 
 func (h *home) grow() uint64 {
 	size, err := synth.Write(filepath.Join(h.dir, "home"), synth.Options{Records: 300, SegmentBytes: 40_000})
-	check(h.T, err)
+	must.OK(h.T, err)
 	return size
 }
 
@@ -99,7 +100,7 @@ func (s *server) testHidden(t *testing.T) {
 
 	var objects []minio.ObjectInfo
 	for o := range s.admin.ListObjectsIter(t.Context(), bucket, minio.ListObjectsOptions{Recursive: true, WithVersions: true}) {
-		if check(t, o.Err); !strings.HasSuffix(o.Key, "/") {
+		if must.OK(t, o.Err); !strings.HasSuffix(o.Key, "/") {
 			objects = append(objects, o)
 		}
 	}
@@ -107,7 +108,7 @@ func (s *server) testHidden(t *testing.T) {
 		if s.admin.RemoveObject(t.Context(), bucket, o.Key, minio.RemoveObjectOptions{VersionID: o.VersionID, GovernanceBypass: true}) == nil {
 			t.Errorf("%s was not locked", o.Key)
 		}
-		check(t, s.admin.RemoveObject(t.Context(), bucket, o.Key, minio.RemoveObjectOptions{}))
+		must.OK(t, s.admin.RemoveObject(t.Context(), bucket, o.Key, minio.RemoveObjectOptions{}))
 	}
 	h.run(1, "verify old", "cause: rolled-back", "someone deleted")
 	h.run(1, "export old", "cause: rolled-back", "someone deleted")
@@ -116,7 +117,7 @@ func (s *server) testHidden(t *testing.T) {
 
 	for _, o := range objects {
 		_, err := s.admin.PutObject(t.Context(), bucket, o.Key, strings.NewReader("junk"), 4, minio.PutObjectOptions{SendContentMd5: true})
-		check(t, err)
+		must.OK(t, err)
 	}
 	h.run(1, "verify old --json", `"rolled-back"`, `"bad-checkpoint"`, "was overwritten")
 	h.run(1, "restore --to overwritten", fmt.Sprint("1 to ", size))
@@ -128,20 +129,20 @@ func (s *server) testHidden(t *testing.T) {
 // testPolicies takes the two policies from the manual, as they stand there.
 func (s *server) testPolicies(t *testing.T) {
 	page, err := os.ReadFile(filepath.Join(testbin.Root(), "docs", "stores.md"))
-	check(t, err)
+	must.OK(t, err)
 	blocks := regexp.MustCompile("(?s)```json\n(.*?)```").FindAllStringSubmatch(string(page), -1)
 	if len(blocks) != 2 {
 		t.Fatalf("docs/stores.md has %d policies", len(blocks))
 	}
 	job, auditor := blocks[0][1], blocks[1][1]
-	check(t, s.admin.MakeBucket(t.Context(), "audit", minio.MakeBucketOptions{ObjectLocking: true}))
+	must.OK(t, s.admin.MakeBucket(t.Context(), "audit", minio.MakeBucketOptions{ObjectLocking: true}))
 	h := newHome(t)
 	as := func(policy string) *credentials.Credentials {
 		id, secret := adminKeys()
 		role, err := credentials.NewSTSAssumeRole(s.endpoint, credentials.STSAssumeRoleOptions{AccessKey: id, SecretKey: secret, Policy: policy})
-		check(t, err)
+		must.OK(t, err)
 		keys, err := role.GetWithContext(nil)
-		check(t, err)
+		must.OK(t, err)
 		h.env = []string{
 			"SPOOR_STORE=" + s.url("audit"),
 			"AWS_ACCESS_KEY_ID=" + keys.AccessKeyID, "AWS_SECRET_ACCESS_KEY=" + keys.SecretAccessKey, "AWS_SESSION_TOKEN=" + keys.SessionToken,
@@ -150,9 +151,9 @@ func (s *server) testPolicies(t *testing.T) {
 	}
 
 	client, err := minio.New(s.admin.EndpointURL().Host, &minio.Options{Creds: as(job), Region: "us-east-1"})
-	check(t, err)
+	must.OK(t, err)
 	var report struct{ Stores []struct{ Checkpoint string } }
-	check(t, json.Unmarshal([]byte(h.run(0, "export --mirror --retain 1d --json")), &report))
+	must.OK(t, json.Unmarshal([]byte(h.run(0, "export --mirror --retain 1d --json")), &report))
 	name := report.Stores[0].Checkpoint
 	if client.RemoveObject(t.Context(), "audit", "spoor/"+name, minio.RemoveObjectOptions{}) == nil {
 		t.Error("the job can delete")

@@ -15,20 +15,14 @@ import (
 	"github.com/minio/minio-go/v7"
 	"github.com/minio/minio-go/v7/pkg/credentials"
 
-	"github.com/spoor-audit/spoor/internal/storetest"
+	"github.com/spoor-audit/spoor/internal/testkit/must"
+	"github.com/spoor-audit/spoor/internal/testkit/storetest"
 	"github.com/spoor-audit/spoor/test/rig"
 )
 
 func TestMain(m *testing.M) {
 	storetest.IsolateAWS()
 	os.Exit(m.Run())
-}
-
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
 }
 
 // A server has the keys of [storetest.IsolateAWS] as its administrator's.
@@ -44,7 +38,7 @@ func adminKeys() (id, secret string) {
 func newServer(t *testing.T, address string) *server {
 	id, secret := adminKeys()
 	admin, err := minio.New(address, &minio.Options{Creds: credentials.NewStaticV4(id, secret, ""), Region: "us-east-1", MaxRetries: 1})
-	check(t, err)
+	must.OK(t, err)
 	return &server{"http://" + address, admin}
 }
 
@@ -52,7 +46,7 @@ func startMinIO(t *testing.T) *server {
 	address := rig.FreeAddress(t)
 	s := newServer(t, address)
 	id, secret := adminKeys()
-	cmd := exec.Command(rig.Must(t)(rig.Conda("minio-server", "minio")), "server", "--quiet", "--address", address, t.TempDir())
+	cmd := exec.Command(must.Get(rig.Conda("minio-server", "minio")), "server", "--quiet", "--address", address, t.TempDir())
 	cmd.Env = []string{"HOME=" + t.TempDir(), "MINIO_ROOT_USER=" + id, "MINIO_ROOT_PASSWORD=" + secret, "MINIO_UPDATE=off", "MINIO_BROWSER=off"}
 	rig.Start(t, cmd, func(string) bool {
 		resp, err := http.Get(s.endpoint + "/minio/health/cluster")
@@ -65,7 +59,7 @@ func startSeaweedFS(t *testing.T) *server {
 	dir := t.TempDir()
 	id, secret := adminKeys()
 	identities := fmt.Sprintf(`{"identities":[{"name":"admin","credentials":[{"accessKey":%q,"secretKey":%q}],"actions":["Admin","Read","List","Write"]}]}`, id, secret)
-	check(t, os.WriteFile(filepath.Join(dir, "s3.json"), []byte(identities), 0o600))
+	must.OK(t, os.WriteFile(filepath.Join(dir, "s3.json"), []byte(identities), 0o600))
 	args := []string{
 		"server", "-dir=.", "-ip=127.0.0.1", "-ip.bind=127.0.0.1", "-master.telemetry=false", "-master.volumeSizeLimitMB=64", "-volume.max=200",
 		"-filer", "-filer.localSocket=filer.sock", "-s3", "-s3.config=s3.json", "-s3.localSocket=s3.sock", "-s3.port.iceberg=0",
@@ -79,7 +73,7 @@ func startSeaweedFS(t *testing.T) *server {
 		}
 	}
 	s := newServer(t, address)
-	cmd := exec.Command(rig.Must(t)(rig.Conda("seaweedfs", "weed")), args...)
+	cmd := exec.Command(must.Get(rig.Conda("seaweedfs", "weed")), args...)
 	cmd.Dir, cmd.Env = dir, []string{"HOME=" + dir}
 	rig.Start(t, cmd, func(string) bool {
 		_ = s.admin.MakeBucket(t.Context(), "ready", minio.MakeBucketOptions{}) // it may exist from the last look
@@ -92,7 +86,7 @@ func startSeaweedFS(t *testing.T) *server {
 // bucket makes a bucket. One with object lock also keeps versions.
 func (s *server) bucket(t *testing.T, locked bool) string {
 	name := "b" + strings.ToLower(rand.Text())
-	check(t, s.admin.MakeBucket(t.Context(), name, minio.MakeBucketOptions{ObjectLocking: locked}))
+	must.OK(t, s.admin.MakeBucket(t.Context(), name, minio.MakeBucketOptions{ObjectLocking: locked}))
 	return name
 }
 

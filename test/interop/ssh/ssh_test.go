@@ -12,9 +12,10 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/spoor-audit/spoor/internal/e2e/harness"
+	"github.com/spoor-audit/spoor/internal/broker/wire"
 	"github.com/spoor-audit/spoor/internal/event"
-	"github.com/spoor-audit/spoor/internal/wire"
+	"github.com/spoor-audit/spoor/internal/testkit/harness"
+	"github.com/spoor-audit/spoor/internal/testkit/must"
 )
 
 type output struct {
@@ -29,7 +30,7 @@ func expect(t *testing.T, got wire.Response, state event.State, reason string) (
 		t.Fatalf("got %+v, want %s, %q", got, state, reason)
 	}
 	if got.Result != nil && got.Result.Body != nil {
-		check(t, json.Unmarshal(got.Result.Body, &out))
+		must.OK(t, json.Unmarshal(got.Result.Body, &out))
 	}
 	return out
 }
@@ -122,7 +123,7 @@ func TestAgainstOpenSSH(t *testing.T) {
 		}
 		w.Eventually("the request to kill it", func() bool { return strings.Contains(server.read("log"), "request signal") })
 		pid, err := strconv.Atoi(server.read("pid"))
-		check(t, err)
+		must.OK(t, err)
 		// OpenSSH 9.2 refuses to signal a command of root's.
 		w.Eventually("the command's end, or the server's refusal", func() bool {
 			refused := strings.Contains(server.read("log"), "session signalling requires privilege separation")

@@ -12,7 +12,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/spoor-audit/spoor/internal/testbin"
+	"github.com/spoor-audit/spoor/internal/testkit/must"
+	"github.com/spoor-audit/spoor/internal/testkit/testbin"
 	"github.com/spoor-audit/spoor/test/rig"
 )
 
@@ -25,19 +26,12 @@ type sshd struct {
 
 var keyTypes = []string{"ed25519", "ecdsa", "rsa"}
 
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 func startSSHD(t *testing.T, authorizedKey string) *sshd {
 	current, err := user.Current()
-	check(t, err)
+	must.OK(t, err)
 	if os.Geteuid() == 0 {
 		// Under root, sshd needs the empty folder that its service unit would make.
-		check(t, os.MkdirAll("/run/sshd", 0o755))
+		must.OK(t, os.MkdirAll("/run/sshd", 0o755))
 	}
 	s := &sshd{t: t, dir: t.TempDir(), address: rig.FreeAddress(t), user: current.Username}
 	config := fmt.Sprintf(`ListenAddress %s
@@ -55,7 +49,7 @@ LogLevel DEBUG1
 		s.newHostKey(keyType)
 		config += "HostKey " + s.path(keyType) + "\n"
 	}
-	check(t, os.WriteFile(s.path("config"), []byte(config), 0o600))
+	must.OK(t, os.WriteFile(s.path("config"), []byte(config), 0o600))
 	s.authorize(authorizedKey)
 	s.start()
 	return s
@@ -65,22 +59,22 @@ func (s *sshd) path(name string) string { return filepath.Join(s.dir, name) }
 
 func (s *sshd) read(name string) string {
 	data, err := os.ReadFile(s.path(name))
-	check(s.t, err)
+	must.OK(s.t, err)
 	return strings.TrimSpace(string(data))
 }
 
 func (s *sshd) authorize(line string) {
-	check(s.t, os.WriteFile(s.path("authorized_keys"), []byte(line), 0o600))
+	must.OK(s.t, os.WriteFile(s.path("authorized_keys"), []byte(line), 0o600))
 }
 
 func (s *sshd) newHostKey(keyType string) {
-	check(s.t, os.RemoveAll(s.path(keyType)))
-	testbin.Expect(s.t, 0, rig.Must(s.t)(rig.System("openssh-client", "ssh-keygen")), "-q", "-N", "", "-t", keyType, "-f", s.path(keyType))
+	must.OK(s.t, os.RemoveAll(s.path(keyType)))
+	testbin.Expect(s.t, 0, must.Get(rig.System("openssh-client", "ssh-keygen")), "-q", "-N", "", "-t", keyType, "-f", s.path(keyType))
 }
 
 func (s *sshd) start() {
-	check(s.t, os.WriteFile(s.path("log"), nil, 0o600))
-	program := rig.Must(s.t)(rig.System("openssh-server", "sshd"))
+	must.OK(s.t, os.WriteFile(s.path("log"), nil, 0o600))
+	program := must.Get(rig.System("openssh-server", "sshd"))
 	s.stop = rig.Start(s.t, exec.Command(program, "-D", "-f", s.path("config"), "-E", s.path("log")),
 		func(string) bool { return strings.Contains(s.read("log"), "Server listening") })
 }

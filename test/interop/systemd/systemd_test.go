@@ -9,13 +9,14 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/spoor-audit/spoor/internal/testbin"
-	"github.com/spoor-audit/spoor/internal/witnesstest"
+	"github.com/spoor-audit/spoor/internal/testkit/must"
+	"github.com/spoor-audit/spoor/internal/testkit/testbin"
+	"github.com/spoor-audit/spoor/internal/testkit/witnesstest"
 	"github.com/spoor-audit/spoor/test/rig"
 )
 
 func TestUnits(t *testing.T) {
-	analyze, audit := rig.Must(t)(rig.System("systemd", "systemd-analyze")), testbin.Build(t, "cmd/sp-audit")
+	analyze, audit := must.Get(rig.System("systemd", "systemd-analyze")), testbin.Build(t, "cmd/sp-audit")
 	must := func(err error) {
 		t.Helper()
 		if err != nil {

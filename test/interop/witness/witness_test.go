@@ -10,8 +10,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/spoor-audit/spoor/internal/testbin"
-	"github.com/spoor-audit/spoor/internal/witnesstest"
+	"github.com/spoor-audit/spoor/internal/testkit/must"
+	"github.com/spoor-audit/spoor/internal/testkit/testbin"
+	"github.com/spoor-audit/spoor/internal/testkit/witnesstest"
 	"github.com/spoor-audit/spoor/test/rig"
 )
 
@@ -26,7 +27,7 @@ type litewitness struct {
 
 // startAgent runs an ssh-agent of the test's own, with a new key in it.
 func startAgent(t *testing.T) (socket, fingerprint string) {
-	program := func(name string) string { return rig.Must(t)(rig.System("openssh-client", name)) }
+	program := func(name string) string { return must.Get(rig.System("openssh-client", name)) }
 	dir, err := os.MkdirTemp("", "agent") // a socket's path must be short
 	if err != nil {
 		t.Fatal(err)
@@ -44,7 +45,7 @@ func startAgent(t *testing.T) (socket, fingerprint string) {
 }
 
 func startWitness(t *testing.T) *litewitness {
-	program := rig.Must(t)(rig.Go(fmt.Sprintf(torchwood, "litewitness")))
+	program := must.Get(rig.Go(fmt.Sprintf(torchwood, "litewitness")))
 	socket, fingerprint := startAgent(t)
 	dir, address := t.TempDir(), rig.FreeAddress(t)
 	w := &litewitness{t: t, db: filepath.Join(dir, "witness.db"), policy: filepath.Join(dir, "policy")}
@@ -64,7 +65,7 @@ func startWitness(t *testing.T) *litewitness {
 }
 
 func (w *litewitness) ctl(command string, args ...string) {
-	program := rig.Must(w.t)(rig.Go(fmt.Sprintf(torchwood, "witnessctl")))
+	program := must.Get(rig.Go(fmt.Sprintf(torchwood, "witnessctl")))
 	testbin.Expect(w.t, 0, program, append([]string{command, "-db", w.db, "-origin", witnesstest.Origin}, args...)...)
 }
 

@@ -1,0 +1,69 @@
+package evidence
+
+import (
+	"io"
+
+	"github.com/spoor-audit/spoor/internal/ui/safetext"
+	"github.com/spoor-audit/spoor/verify"
+)
+
+type verdictJSON struct {
+	Valid       bool             `json:"valid"`
+	Records     uint64           `json:"records"`
+	First       uint64           `json:"first_sequence"`
+	Last        uint64           `json:"last_sequence"`
+	FirstBroken uint64           `json:"first_broken_sequence,omitempty"`
+	Findings    []verify.Finding `json:"findings"`
+	Checked     checkedJSON      `json:"checked"`
+	Notes       []string         `json:"notes"`
+
+	Omitted       int            `json:"findings_omitted,omitempty"`
+	Origin        string         `json:"origin,omitempty"`
+	Predecessor   string         `json:"predecessor,omitempty"`
+	Proven        []verify.Range `json:"proven"`
+	Adopted       []verify.Range `json:"adopted,omitempty"`
+	SealedThrough uint64         `json:"sealed_through"`
+	Covered       uint64         `json:"checkpointed_through"`
+	Session       string         `json:"session_id,omitempty"`
+	EndProven     *bool          `json:"end_proven,omitempty"`
+	Witnesses     []string       `json:"witnesses,omitempty"`
+	Short         []string       `json:"short,omitempty"`
+	Error         string         `json:"error,omitempty"`
+}
+
+type checkedJSON struct {
+	Seals    bool `json:"seals"`
+	Identity bool `json:"identity"`
+	Rollback bool `json:"rollback"`
+}
+
+// WriteJSON prints the verdict as one object. Without a verdict, "valid" is
+// false, so that a script which reads nothing else errs on the safe side.
+func (v *Verdict) WriteJSON(w io.Writer) error {
+	out := verdictJSON{
+		Valid:   v.Valid() && v.NoVerdict == nil,
+		Records: v.Records, First: v.First, Last: v.Last, FirstBroken: v.FirstBroken(),
+		Findings: orEmpty(v.Findings), Omitted: v.Omitted, Notes: orEmpty(v.Notes),
+		Checked: checkedJSON{v.sealsChecked(), v.IdentityChecked && v.Origin != "", v.RollbackChecked && !v.selfExcused},
+		Origin:  v.Origin, Predecessor: v.Predecessor,
+		Proven: orEmpty(v.Proven), Adopted: v.Adopted, SealedThrough: v.SealedThrough, Covered: v.Covered,
+		Witnesses: v.Witnesses, Short: v.Short,
+	}
+	if v.Source.Bundle {
+		out.Session, out.EndProven = v.Session, &v.EndProven
+	}
+	if v.NoVerdict != nil {
+		out.Error = v.NoVerdict.Error()
+	}
+	return safetext.WriteJSON(w, out)
+}
+
+// None is the verdict that goes with an error from [Check].
+func None(err error) *Verdict { return &Verdict{Result: &verify.Result{}, NoVerdict: err} }
+
+func orEmpty[T any](list []T) []T {
+	if list == nil {
+		return []T{}
+	}
+	return list
+}

@@ -1,0 +1,94 @@
+// Package evidence gathers what a verdict rests on (a journal or a bundle, a
+// trust file, stores and a witness policy), and words that verdict.
+package evidence
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/spoor-audit/spoor/chain"
+	"github.com/spoor-audit/spoor/checkpoint"
+	"github.com/spoor-audit/spoor/internal/audit/trustfile"
+	"github.com/spoor-audit/spoor/internal/hint"
+	"github.com/spoor-audit/spoor/internal/host/home"
+)
+
+// A Source is what a PATH argument names.
+type Source struct {
+	Path    string    // of the journal folder or the bundle
+	Journal fs.FS     // nil for a bundle
+	Home    home.Home // empty unless PATH is a home
+	Bundle  bool
+	// UserHome is the home that --home or the environment names, if that is known.
+	UserHome home.Home
+}
+
+// Locate tells a home from a bare journal folder and from a bundle. A path that
+// does not exist is a journal with nothing in it, since a store may prove that
+// there should be one.
+func Locate(path string) (Source, error) {
+	info, err := os.Stat(path)
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		return Source{Path: path, Journal: os.DirFS(path)}, nil
+	case err != nil:
+		return Source{}, err
+	case info.Mode().IsRegular():
+		return Source{Path: path, Bundle: true}, nil
+	case !info.IsDir():
+		return Source{}, fmt.Errorf("%s is neither a folder nor a plain file", path)
+	}
+
+	h, err := home.Find(path)
+	if err != nil {
+		return Source{}, err
+	}
+	isJournal := anyExists(filepath.Join(path, chain.HeadPath), filepath.Join(path, chain.Sessions.String()), filepath.Join(path, chain.Actions.String()))
+	switch {
+	case isJournal && anyExists(filepath.Join(h.Journal(), chain.HeadPath), filepath.Join(h.Journal(), chain.Sessions.String())):
+		// Picking one would let a sound decoy stand in for a damaged journal.
+		return Source{}, hint.With(fmt.Errorf("%s is a journal and also holds one", path), "move one of the two elsewhere, and verify each")
+	case isJournal && !anyExists(h.Vault()) || !anyExists(h.Journal(), h.Trust(), h.Vault()):
+		return Source{Path: path, Journal: os.DirFS(path)}, nil
+	}
+	return Source{Path: h.Journal(), Journal: os.DirFS(h.Journal()), Home: h}, nil
+}
+
+func anyExists(paths ...string) bool {
+	return slices.ContainsFunc(paths, func(path string) bool {
+		_, err := os.Lstat(path)
+		return err == nil
+	})
+}
+
+// OwnHome returns the home that the journal lies in, or "" if there is none.
+func (s Source) OwnHome() home.Home {
+	if abs, err := filepath.Abs(s.Path); s.Home == "" && err == nil && filepath.Base(abs) == chain.JournalPath {
+		if h := home.Home(filepath.Dir(abs)); hasTrustFile(h) {
+			return h
+		}
+	}
+	return s.Home
+}
+
+// hasTrustFile wants a plain file, since anything else could block the reader.
+func hasTrustFile(h home.Home) bool {
+	info, err := os.Stat(h.Trust())
+	return h != "" && err == nil && info.Mode().IsRegular()
+}
+
+// userTrust returns the trust file of the user's home, if it is for this log.
+// That serves a bundle, or a copy of the journal, on the machine that it is from.
+func (s Source) userTrust(origin string) *checkpoint.Trust {
+	if !hasTrustFile(s.UserHome) {
+		return nil
+	}
+	if trust, err := trustfile.Read(s.UserHome.Trust()); err == nil && trust.Origin == origin {
+		return trust
+	}
+	return nil
+}

@@ -1,0 +1,162 @@
+package evidence
+
+import (
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/spoor-audit/spoor/internal/ui/safetext"
+	"github.com/spoor-audit/spoor/internal/ui/term"
+	"github.com/spoor-audit/spoor/verify"
+)
+
+// maxRangesShown keeps the line of proven ranges readable. JSON has them all.
+const maxRangesShown = 12
+
+// A page collects the lines of a verdict.
+type page struct {
+	strings.Builder
+	term.Painter
+}
+
+func (p *page) line(label, format string, args ...any) {
+	fmt.Fprintf(p, "%s: %s\n", label, safetext.Line(fmt.Sprintf(format, args...)))
+}
+
+// WriteText prints the verdict. Scripts rely on its first four lines.
+func (v *Verdict) WriteText(w io.Writer) error {
+	p := &page{Painter: term.PainterFor(w)}
+	p.line("records", "%d", v.Records)
+	p.line("first sequence", "%d", v.First)
+	p.line("last sequence", "%d", v.Last)
+	if v.Valid() {
+		fmt.Fprintf(p, "chain: %s\n", p.Paint(term.Green, "valid"))
+	} else {
+		fmt.Fprintf(p, "chain: %s\n", p.Paint(term.Red, "broken"))
+		v.writeDamage(p)
+	}
+	v.writeChecks(p)
+	for _, short := range v.Short {
+		p.line(p.Paint(term.Yellow, "short"), "%s", short)
+	}
+	for _, note := range v.Notes {
+		p.line("note", "%s", note)
+	}
+	if !v.Valid() {
+		v.writeAdvice(p)
+	}
+	_, err := io.WriteString(w, term.Fold(w, p.String()))
+	return err
+}
+
+func (v *Verdict) writeDamage(p *page) {
+	first := v.Findings[0]
+	p.line("first broken sequence", "%d", first.Sequence)
+	p.line("cause", "%s", first.Cause)
+	p.line("location", "%s", location(first))
+	for _, f := range v.Findings {
+		p.line("finding", "%s", Describe(f))
+	}
+	if v.Omitted > 0 {
+		p.line("more findings", "%d", v.Omitted)
+	}
+	p.line("proven", "%s", describeRanges(v.Proven))
+}
+
+// Describe puts a finding in one line, which may quote hostile text.
+func Describe(f verify.Finding) string {
+	text := fmt.Sprintf("%s at %s (%s)", f.Cause, describeRange(verify.Range{From: f.Sequence, Through: f.Through}), location(f))
+	if f.Detail != "" {
+		text += ": " + f.Detail
+	}
+	return text
+}
+
+func location(f verify.Finding) string {
+	switch f.Cause {
+	case verify.RolledBack, verify.Forked, verify.BadCheckpoint:
+		return "checkpoint " + f.File
+	}
+	return fmt.Sprintf("%s, byte %d", f.File, f.Offset)
+}
+
+func describeRange(r verify.Range) string {
+	if r.Through > r.From {
+		return fmt.Sprintf("%d to %d", r.From, r.Through)
+	}
+	return fmt.Sprint(r.From)
+}
+
+func describeRanges(ranges []verify.Range) string {
+	if len(ranges) == 0 {
+		return "nothing"
+	}
+	var parts []string
+	for _, r := range ranges[:min(len(ranges), maxRangesShown)] {
+		parts = append(parts, describeRange(r))
+	}
+	if more := len(ranges) - maxRangesShown; more > 0 {
+		parts = append(parts, fmt.Sprintf("and %d more ranges", more))
+	}
+	return strings.Join(parts, ", ")
+}
+
+func (v *Verdict) has(causes ...verify.Cause) bool {
+	return slices.ContainsFunc(v.Findings, func(f verify.Finding) bool { return slices.Contains(causes, f.Cause) })
+}
+
+func (v *Verdict) writeChecks(p *page) {
+	switch {
+	case v.Source.Bundle:
+		p.line("seals", "not checked (a checkpoint vouches for a bundle)")
+	case v.SealedThrough > 0:
+		p.line("seals", "valid through sequence %d", v.SealedThrough)
+	case v.Valid():
+		p.line("seals", "none yet; the head vouches for the records")
+	default:
+		p.line("seals", "none vouches for an unbroken start")
+	}
+
+	switch {
+	case !v.IdentityChecked:
+		p.line("identity", "not checked (give --trust a copy kept off this machine)")
+	case v.Origin == "":
+		p.line("identity", "unknown, since record 1 is damaged or gone")
+	case v.otherLog:
+		p.line("identity", "not the log that the trust file names")
+	default:
+		p.line("identity", "%s, as the trust file says", v.Origin)
+	}
+
+	switch beyond := v.Last - min(v.Covered, v.Last); {
+	case v.Source.Bundle:
+		p.line("rollback", "not checked (the bundle rests on its checkpoint of size %d)", v.Covered)
+	case v.has(verify.RolledBack, verify.Forked):
+		p.line("rollback", "found; the journal contradicts a stored checkpoint")
+	case len(v.Stores) == 0:
+		p.line("rollback", "not checked (give --store; an older copy of this journal would pass too)")
+	case !v.RollbackChecked || v.Covered == 0:
+		p.line("rollback", "no verdict (no checkpoint could be relied on)")
+	case v.selfExcused:
+		p.line("rollback", "not ruled out (the home's own trust file skips a stored checkpoint; give --trust a copy kept off this machine)")
+	case beyond == 1:
+		p.line("rollback", "ruled out through sequence %d; 1 record lies beyond", v.Covered)
+	default:
+		p.line("rollback", "ruled out through sequence %d; %d records lie beyond", v.Covered, beyond)
+	}
+
+	if v.EndProven {
+		p.line("session", "%s, whole to its end", v.Session)
+	} else if v.Session != "" {
+		p.line("session", "%s, not proven whole", v.Session)
+	}
+	if v.PolicyChecked && len(v.Witnesses) > 0 {
+		p.line("witnesses", "cosigned by %s", strings.Join(v.Witnesses, ", "))
+	} else if v.PolicyChecked {
+		p.line("witnesses", "no cosignature")
+	}
+	if v.Predecessor != "" {
+		p.line("predecessor", "%s, whose records are not part of this verdict", v.Predecessor)
+	}
+}

@@ -1,0 +1,97 @@
+// Package stores turns the store URLs that users type into stores, and holds
+// the flags of every command that takes one.
+package stores
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/pflag"
+
+	"github.com/spoor-audit/spoor/export"
+	"github.com/spoor-audit/spoor/export/s3"
+	"github.com/spoor-audit/spoor/internal/hint"
+	"github.com/spoor-audit/spoor/internal/ui/days"
+	"github.com/spoor-audit/spoor/internal/ui/exit"
+)
+
+// Variable names the store when no --store does.
+const Variable = "SPOOR_STORE"
+
+// Options name some stores and say how to reach them. The zero value means the
+// store in $SPOOR_STORE, if there is one.
+type Options struct {
+	URLs    []string
+	Profile string
+	CAFile  string
+	Timeout time.Duration
+
+	// Retain and Governance lock the objects that are added to S3 stores.
+	Retain     time.Duration
+	Governance bool
+}
+
+// AddFlags adds --store and the flags for reaching S3.
+func (o *Options) AddFlags(flags *pflag.FlagSet) {
+	flags.StringArrayVar(&o.URLs, "store", nil, "a store's `URL`: a folder, or s3://BUCKET/PREFIX?endpoint=URL&region=R (default $"+Variable+")")
+	flags.StringVar(&o.Profile, "aws-profile", "", "the AWS profile `NAME` for S3 stores")
+	flags.StringVar(&o.CAFile, "ca-file", "", "PEM `FILE` with the private CA of S3 stores")
+	o.Timeout = s3.DefaultTimeout
+	flags.Var((*days.Duration)(&o.Timeout), "store-timeout", "give each try of an S3 request this `DURATION`")
+}
+
+// Named returns the URLs given with --store, or else the one in $SPOOR_STORE.
+func (o *Options) Named() []string {
+	if fallback := strings.TrimSpace(os.Getenv(Variable)); len(o.URLs) == 0 && fallback != "" {
+		return []string{fallback}
+	}
+	return o.URLs
+}
+
+// Open returns the named stores, which may be none. A malformed URL is a usage
+// error. A store that cannot be set up, say for want of credentials, fails when
+// it is used, so that it does not stop the others.
+func (o *Options) Open() ([]export.Store, error) {
+	if o.Governance && o.Retain == 0 {
+		return nil, exit.Usagef("--retain-governance needs --retain")
+	}
+	var opened []export.Store
+	var seen []Location
+	for _, raw := range o.Named() {
+		location, err := Parse(raw)
+		if err != nil {
+			return nil, exit.With(exit.Usage, err)
+		}
+		if !slices.Contains(seen, location) {
+			seen, opened = append(seen, location), append(opened, location.open(o))
+		}
+	}
+	if o.Retain > 0 && len(seen) > 0 && !slices.ContainsFunc(seen, Location.IsS3) {
+		return nil, exit.Usagef("--retain needs an S3 store: a folder cannot lock its objects")
+	}
+	return opened, nil
+}
+
+// OpenSome is [Options.Open] for a command that needs at least one store.
+func (o *Options) OpenSome() ([]export.Store, error) {
+	opened, err := o.Open()
+	if err == nil && len(opened) == 0 {
+		return nil, exit.With(exit.Usage, hint.With(errors.New("no store"), "give --store with a folder or s3://BUCKET/PREFIX, or set $%s", Variable))
+	}
+	return opened, err
+}
+
+// OpenOne is [Options.Open] for a command that needs exactly one store.
+func (o *Options) OpenOne() (export.Store, error) {
+	opened, err := o.OpenSome()
+	if err != nil {
+		return nil, err
+	} else if len(opened) > 1 {
+		return nil, exit.With(exit.Usage, fmt.Errorf("this command takes one --store, not %d", len(opened)))
+	}
+	return opened[0], nil
+}

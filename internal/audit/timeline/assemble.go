@@ -1,0 +1,242 @@
+package timeline
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/spoor-audit/spoor/chain"
+	"github.com/spoor-audit/spoor/internal/event"
+	"github.com/spoor-audit/spoor/internal/hint"
+)
+
+// A strand is what is known of one open key, and so of one session.
+type strand struct {
+	sequence  uint64 // of the key record
+	sessionID string
+	mark      Mark   // of the key record, which ties the events to the session
+	count     uint32 // of its last event
+	// lostAt is the last sequence at which one of its events proved lost.
+	lostAt uint64
+	// shut is true if the key cannot be unwrapped.
+	shut bool
+
+	row     *Row // of its session, once an event could be read
+	pending map[string]*Row
+	// These describe the session's last readable event.
+	lastEvent uint64
+	lastTime  time.Time
+	lastMark  Mark
+}
+
+// An assembler joins records into rows.
+type assembler struct {
+	query   Query
+	marker  marker
+	queue   queue
+	summary *Summary
+	notices []*Row
+
+	strands      map[uint64]*strand
+	executables  map[string]bool
+	last         uint64
+	lastTime     time.Time
+	crashPending bool // an adoption was shown, and no broker has started since
+	opened       bool // one of the events that were asked for could be read
+}
+
+func newAssembler(query Query, emit func(*Row) error) *assembler {
+	a := &assembler{query: query, summary: newSummary(), strands: map[uint64]*strand{}, executables: map[string]bool{}}
+	a.queue = queue{limit: maxQueuedBytes, emit: func(r *Row) error {
+		if !a.query.Filter.keeps(r) {
+			return nil
+		}
+		a.summary.add(r)
+		return emit(r)
+	}}
+	return a
+}
+
+// begin prepares for the records of one verifying pass.
+func (a *assembler) begin(m marker, notices []*Row) { a.marker, a.notices = m, notices }
+
+// catchUp queues the notices up to a sequence, and emits the rows that are due.
+func (a *assembler) catchUp(sequence uint64) error {
+	for ; len(a.notices) > 0 && a.notices[0].Sequence <= sequence; a.notices = a.notices[1:] {
+		a.queue.add(a.notices[0])
+	}
+	return a.queue.release()
+}
+
+// add queues a row if the view has rows of its type.
+func (a *assembler) add(r *Row) {
+	if a.shows(r) {
+		a.queue.add(r)
+	}
+}
+
+func (a *assembler) complete(r *Row) {
+	if a.shows(r) {
+		a.queue.complete(r)
+	}
+}
+
+func (a *assembler) shows(r *Row) bool {
+	switch r.Type {
+	case TypeSession:
+		return a.query.View == Sessions
+	case TypeOperation:
+		return a.query.View != Sessions
+	}
+	return a.query.View == Timeline || r.IsLoss()
+}
+
+// newRow returns a row for the current record.
+func (a *assembler) newRow(rowType string, s *strand) *Row {
+	r := &Row{Type: rowType, Sequence: a.last, Time: a.lastTime, Mark: a.marker.mark(a.last), SessionID: s.sessionID}
+	if s.row != nil {
+		r.Session = s.row.Session
+	}
+	return r
+}
+
+func (a *assembler) record(it *item) error {
+	h := it.record.Header()
+	if err := a.catchUp(h.Sequence); err != nil {
+		return err
+	}
+	a.last, a.lastTime = h.Sequence, timeOf(h.Time)
+	switch h.Kind {
+	case chain.KindKey:
+		if it.key != nil {
+			a.strands[h.Sequence] = &strand{sequence: h.Sequence, sessionID: it.key.Session, mark: a.marker.mark(h.Sequence)}
+		}
+	case chain.KindAdoption:
+		a.adoption(it.record)
+	case chain.KindKeyClose:
+		if s := a.strands[h.Key]; s != nil {
+			a.countTo(s, h.Count)
+			a.close(s, true)
+		}
+	default:
+		return a.event(it, h)
+	}
+	return nil
+}
+
+func (a *assembler) event(it *item, h chain.Header) error {
+	s := a.strands[h.Key]
+	if s == nil {
+		s = &strand{sequence: h.Key, count: h.Count, mark: a.marker.unproven()}
+		a.strands[h.Key] = s
+	}
+	a.countTo(s, max(h.Count, 1)-1)
+	s.count = max(s.count, h.Count)
+	if it.err != nil {
+		return a.unreadable(s, it)
+	}
+	a.opened = a.opened || a.query.Filter.Session == "" || s.sessionID != ""
+	if s.sessionID != "" {
+		a.touchSession(s, it.weight)
+	}
+	if it.event.Type.Journal() == chain.Actions {
+		a.operationEvent(s, it)
+	} else {
+		a.sessionEvent(s, it)
+	}
+	return nil
+}
+
+// countTo notes a gap if fewer of a key's events were seen than it counted.
+func (a *assembler) countTo(s *strand, count uint32) {
+	// With one session selected, so are only some of the broker's events.
+	if count <= s.count || s.shut || s.sessionID == "" && a.query.Filter.Session != "" {
+		return
+	}
+	owner := "this session"
+	if s.sessionID == "" {
+		owner = "the broker"
+	}
+	a.lose(s, TypeGap, fmt.Sprintf("missing before record %d: %s of %s", a.last, Count(int(count-s.count), "record"), owner))
+	s.count = count
+}
+
+func (a *assembler) lose(s *strand, rowType, note string) {
+	s.lostAt = a.last
+	r := a.newRow(rowType, s)
+	r.Mark, r.Note = a.marker.unproven(), note
+	a.add(r)
+}
+
+func (a *assembler) unreadable(s *strand, it *item) error {
+	switch err := it.err; {
+	case errors.Is(err, event.ErrNotForIdentity):
+		s.shut = true
+		a.summary.NotForIdentity++
+	case !errors.Is(err, event.ErrCorrupt) && !errors.Is(err, event.ErrNoKey) && !errors.Is(err, event.ErrNewerScheme):
+		return err
+	case it.key.Unwrap() == nil:
+		a.summary.Unreadable++
+		a.lose(s, TypeUnreadable, fmt.Sprintf("record %d: %v", a.last, err))
+	default:
+		a.summary.Unreadable++
+		if !s.shut {
+			a.lose(s, TypeUnreadable, fmt.Sprintf("record %d, and all later ones under key %d: %v", a.last, s.sequence, err))
+		}
+		s.shut = true
+	}
+	return nil
+}
+
+func (a *assembler) adoption(record chain.Record) {
+	adoption, err := chain.ParseAdoption(record)
+	if err != nil {
+		return // the verifier reports it
+	}
+	r := a.newRow(TypeAdoption, &strand{})
+	r.Flags, r.Note, a.crashPending = []Flag{FlagUncleanStop}, describeAdoption(adoption, a.last), true
+	a.add(r)
+}
+
+// close settles what is still open under a key, at its key-close record or at
+// the end of the journal.
+func (a *assembler) close(s *strand, closed bool) {
+	delete(a.strands, s.sequence)
+	lostAfter := func(sequence uint64) bool { return s.lostAt > sequence || !closed && a.marker.lostAfter(sequence) }
+	for _, r := range slices.SortedFunc(maps.Values(s.pending), func(a, b *Row) int { return cmp.Compare(a.Sequence, b.Sequence) }) {
+		a.abandon(s, r, closed, lostAfter(slices.Max(r.Operation.Records)))
+	}
+	if s.row != nil {
+		a.closeSession(s, closed, lostAfter)
+	}
+}
+
+// ErrWrongIdentity means that the identity opens none of the events asked for.
+var ErrWrongIdentity = errors.New("wrong identity")
+
+func wrongIdentity(why string) error {
+	return hint.With(fmt.Errorf("%w: %s", ErrWrongIdentity, why),
+		"give --identity FILE: the audit identity from this log's kit, or that of a recipient which the log had at the time")
+}
+
+func (a *assembler) identityError() error {
+	if a.opened || a.summary.NotForIdentity == 0 {
+		return nil
+	}
+	whose := "journal"
+	if a.query.Filter.Session != "" {
+		whose = "session"
+	}
+	return wrongIdentity(fmt.Sprintf("it opens none of this %s's records", whose))
+}
+
+func (a *assembler) finish() (*Summary, error) {
+	for _, key := range slices.Sorted(maps.Keys(a.strands)) {
+		a.close(a.strands[key], false)
+	}
+	return a.summary, cmp.Or(a.catchUp(math.MaxUint64), a.identityError())
+}

@@ -1,0 +1,97 @@
+package timeline
+
+import (
+	"slices"
+	"sort"
+
+	"github.com/spoor-audit/spoor/internal/audit/evidence"
+	"github.com/spoor-audit/spoor/verify"
+)
+
+// A Proof says what vouches for a row.
+type Proof string
+
+// The proofs, from best to worst.
+const (
+	Proven   Proof = "proven"
+	Adopted  Proof = "adopted"
+	Unproven Proof = "unproven"
+)
+
+// A Mark is the verdict on the weakest of a row's records.
+type Mark struct {
+	Proof Proof `json:"proof"`
+	// Covered says whether a stored checkpoint covers the row. It is nil if no
+	// store was consulted.
+	Covered *bool `json:"covered,omitempty"`
+}
+
+var yes, no = true, false
+
+// Word sums the mark up: "covered", or else its proof.
+func (m Mark) Word() string {
+	if m.Proof == Proven && m.Covered != nil && *m.Covered {
+		return "covered"
+	}
+	return string(m.Proof)
+}
+
+// Meanings explains each [Mark.Word].
+var Meanings = map[string]string{
+	"covered":        "intact, and a checkpoint covers it",
+	string(Proven):   "intact, and a seal or the head vouches for it",
+	string(Adopted):  "taken over after a crash; nothing vouches that the broker wrote it",
+	string(Unproven): "damaged, incomplete or newer than the head; nothing vouches for it",
+}
+
+// weaken lowers m to other where that is worse.
+func (m *Mark) weaken(other Mark) {
+	if m.Proof == "" || m.Proof == Proven || other.Proof == Unproven {
+		m.Proof = other.Proof
+	}
+	if m.Covered == nil || *m.Covered {
+		m.Covered = other.Covered
+	}
+}
+
+// A marker marks records by the verifier's result.
+type marker struct {
+	result   *verify.Result
+	compared bool   // with checkpoints
+	covered  uint64 // the size of the largest that matched
+}
+
+func newMarker(v *evidence.Verdict) marker {
+	return marker{v.Result, len(v.Stores) > 0 || v.Source.Bundle, v.Covered}
+}
+
+func (m marker) mark(sequence uint64) Mark {
+	if !m.result.IsProven(sequence) {
+		return m.unproven()
+	}
+	mark := Mark{Proof: Proven}
+	adopted := m.result.Adopted
+	if i := sort.Search(len(adopted), func(i int) bool { return adopted[i].Through >= sequence }); i < len(adopted) && adopted[i].From <= sequence {
+		mark.Proof = Adopted
+	}
+	if m.compared && sequence <= m.covered {
+		mark.Covered = &yes
+	} else if m.compared {
+		mark.Covered = &no
+	}
+	return mark
+}
+
+func (m marker) unproven() Mark {
+	if m.compared {
+		return Mark{Unproven, &no}
+	}
+	return Mark{Proof: Unproven}
+}
+
+// lostAfter reports whether records after sequence may be gone.
+func (m marker) lostAfter(sequence uint64) bool {
+	return m.result.Omitted > 0 || slices.ContainsFunc(m.result.Findings, func(f verify.Finding) bool {
+		return f.Through > sequence && f.Cause != verify.BadCheckpoint
+	})
+}

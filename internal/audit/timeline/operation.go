@@ -1,0 +1,114 @@
+package timeline
+
+import (
+	"cmp"
+	"encoding/json"
+	"strconv"
+
+	"github.com/spoor-audit/spoor/internal/event"
+	"github.com/spoor-audit/spoor/internal/ui/table"
+)
+
+var noArgs = json.RawMessage("{}")
+
+// operationEvent handles an event of the action journal.
+func (a *assembler) operationEvent(s *strand, it *item) {
+	e := it.event
+	r := s.pending[e.Operation]
+	if r == nil {
+		r = a.beginOperation(s, e)
+	}
+	a.queue.grow(r, it.weight)
+	op := r.Operation
+	op.Records = append(op.Records, a.last)
+	op.weaken(a.marker.mark(a.last))
+	// One of the session's lost records may have been part of this operation.
+	if s.lostAt > op.Sequence || s.lostAt > 0 && e.Request == nil && op.Action == "" {
+		op.weaken(a.marker.unproven())
+	}
+	op.apply(e, a.query.BodyBytes)
+	switch {
+	case e.Type == event.Intent:
+		op.State = event.StateIndeterminate
+	case e.Type == event.Outcome && e.Result != nil:
+		op.BodyRef = BodyRefPrefix + strconv.FormatUint(a.last, 10)
+		a.endOperation(s, r)
+	}
+}
+
+func (a *assembler) beginOperation(s *strand, e *event.Event) *Row {
+	r := a.newRow(TypeOperation, s)
+	r.waiting = true
+	r.Operation = &Operation{
+		ID: e.Operation, SessionID: s.sessionID, Sequence: r.Sequence, Time: r.Time, Args: noArgs,
+		Decision: Decision{Approval: noApproval}, State: event.StateQueued, Records: make([]uint64, 0, 2),
+		Mark: s.mark,
+	}
+	if s.pending == nil {
+		s.pending = map[string]*Row{}
+	}
+	s.pending[e.Operation] = r
+	if r.Session != nil {
+		r.Session.Actions++
+	}
+	a.add(r)
+	return r
+}
+
+// apply takes over what an event says about its operation.
+func (op *Operation) apply(e *event.Event, bodyBytes int) {
+	op.update(e.Approval)
+	if q := e.Request; q != nil {
+		op.Action, op.Credential, op.Destination, op.Method = q.Action, q.Credential, q.Destination, q.Method
+		op.Command, op.ClaimedReason, op.Repeats = q.Command, cmp.Or(q.ClaimedReason, op.ClaimedReason), cmp.Or(q.Repeats, op.Repeats)
+		if len(q.Args) > 0 {
+			op.Args = q.Args
+		}
+	}
+	result := e.Result
+	if result == nil {
+		return
+	}
+	op.State, op.Status, op.Error, op.Detail = result.State, result.Status, result.Error, result.Detail
+	op.DurationMS, op.SecretEchoed = new(result.DurationMS), result.SecretEchoed
+	if bodyBytes > 0 {
+		op.Body = table.Clip(string(result.Body[:min(len(result.Body), bodyBytes+1)]), bodyBytes)
+	}
+}
+
+// abandon ends an operation that has no outcome. If later records of its
+// session are lost, even one that was only queued may have run.
+func (a *assembler) abandon(s *strand, r *Row, closed, lost bool) {
+	op := r.Operation
+	switch {
+	case lost:
+		op.weaken(a.marker.unproven())
+		op.State, op.Error, op.Detail = event.StateIndeterminate, "no-outcome", "it may have run, and its outcome may be among the lost records"
+	case op.State == event.StateIndeterminate:
+		op.Error, op.Detail = "no-outcome", "it may have run: the journal has its intent and no outcome"
+	case op.Approval != noApproval && op.Approval != event.Approved:
+		op.State, op.Error = event.StateDenied, "not-approved"
+	case closed:
+		op.Detail = "it never ran: the session ended while it waited"
+	}
+	a.endOperation(s, r)
+}
+
+func (a *assembler) endOperation(s *strand, r *Row) {
+	op := r.Operation
+	delete(s.pending, op.ID)
+	r.Mark = op.Mark
+	switch op.State {
+	case event.StateDenied:
+		r.Flags = append(r.Flags, FlagDenied)
+	case event.StateIndeterminate:
+		r.Flags = append(r.Flags, FlagIndeterminate)
+	}
+	if op.SecretEchoed {
+		r.Flags = append(r.Flags, FlagSecretEchoed)
+	}
+	if a.query.View == Sessions && r.Session != nil && !r.Session.matched {
+		r.Session.matched = a.query.Filter.keeps(r)
+	}
+	a.complete(r)
+}

@@ -1,0 +1,238 @@
+package timeline
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/spoor-audit/spoor/internal/event"
+	"github.com/spoor-audit/spoor/internal/hint"
+	"github.com/spoor-audit/spoor/internal/ui/table"
+)
+
+// A Flag says why a row stands out.
+type Flag string
+
+// The flags.
+const (
+	FlagSecretEchoed  Flag = "secret-echoed"
+	FlagReplay        Flag = "replay"
+	FlagIndeterminate Flag = "indeterminate"
+	FlagWrongSecret   Flag = "wrong-secret"
+	FlagRefusedClient Flag = "refused-client"
+	FlagUncleanStop   Flag = "unclean-stop"
+	FlagClockStep     Flag = "clock-step"
+	FlagDenied        Flag = "denied"
+	FlagNoEnd         Flag = "no-end"
+	FlagNewExecutable Flag = "new-executable"
+)
+
+// A Highlight is the rows that have one flag.
+type Highlight struct {
+	Flag  Flag
+	Title string
+	Grave bool
+	Count int
+	// First holds the sequences of the first few, and Kinds tallies them all by
+	// reason, host or executable.
+	First []uint64
+	Kinds Tally
+}
+
+// highlights is in the order in which they deserve attention.
+var highlights = []Highlight{
+	{Flag: FlagSecretEchoed, Title: "secrets echoed", Grave: true},
+	{Flag: FlagReplay, Title: "replay attempts", Grave: true},
+	{Flag: FlagIndeterminate, Title: "indeterminate", Grave: true},
+	{Flag: FlagWrongSecret, Title: "wrong vault secrets", Grave: true},
+	{Flag: FlagRefusedClient, Title: "refused clients"},
+	{Flag: FlagUncleanStop, Title: "unclean stops"},
+	{Flag: FlagClockStep, Title: "clock steps"},
+	{Flag: FlagDenied, Title: "denials"},
+	{Flag: FlagNoEnd, Title: "sessions with no end"},
+	{Flag: FlagNewExecutable, Title: "new executables"},
+}
+
+// listed is how many examples a line of the summary gives.
+const listed = 4
+
+// A Summary describes the rows that passed the filter.
+type Summary struct {
+	Rows, Operations int
+	// Credentials and Destinations count the operations that were let through.
+	States, Credentials, Destinations Tally
+	// Marks counts rows by [Mark.Word].
+	Marks Tally
+
+	// NotForIdentity counts the events that are encrypted to other recipients,
+	// and Unreadable those that nobody can read. No filter applies to them,
+	// apart from the session.
+	NotForIdentity, Unreadable int
+
+	sessions   map[string]struct{}
+	highlights []Highlight
+}
+
+func newSummary() *Summary {
+	return &Summary{sessions: map[string]struct{}{}, highlights: slices.Clone(highlights)}
+}
+
+func (s *Summary) add(r *Row) {
+	s.Rows++
+	s.Marks.add(r.Word())
+	if r.SessionID != "" {
+		s.sessions[r.SessionID] = struct{}{}
+	}
+	if op := r.Operation; op != nil {
+		s.Operations++
+		s.States.add(string(op.State))
+		if op.State != event.StateDenied && op.State != event.StateQueued {
+			s.Credentials.add(op.Credential)
+			s.Destinations.add(op.Host())
+		}
+	}
+	for _, flag := range r.Flags {
+		h := &s.highlights[slices.IndexFunc(s.highlights, func(h Highlight) bool { return h.Flag == flag })]
+		if h.Count++; h.Count <= listed {
+			h.First = append(h.First, r.Sequence)
+		}
+		h.Kinds.add(kindOf(r, flag))
+	}
+}
+
+func kindOf(r *Row, flag Flag) string {
+	switch flag {
+	case FlagSecretEchoed:
+		return r.Operation.Host()
+	case FlagIndeterminate:
+		return r.Operation.Action
+	case FlagDenied:
+		return r.Operation.Error
+	case FlagReplay, FlagRefusedClient:
+		return r.Event.Reason
+	case FlagNewExecutable:
+		return r.Event.Verified.Executable
+	}
+	return ""
+}
+
+// Sessions counts the sessions that have a row.
+func (s *Summary) Sessions() int { return len(s.sessions) }
+
+// IDLength returns how many bytes of each session's id tell it from the rest.
+func (s *Summary) IDLength() (length int) {
+	ids := slices.Sorted(maps.Keys(s.sessions))
+	for i := 1; i < len(ids); i++ {
+		for length < len(ids[i]) && strings.HasPrefix(ids[i-1], ids[i][:length]) {
+			length++
+		}
+	}
+	return length
+}
+
+// Highlights returns what stands out, gravest first.
+func (s *Summary) Highlights() []Highlight {
+	return slices.DeleteFunc(slices.Clone(s.highlights), func(h Highlight) bool { return h.Count == 0 })
+}
+
+// String gives the count, the kinds and where to look.
+func (h Highlight) String() string {
+	text := fmt.Sprint(h.Count)
+	if len(h.Kinds) > 0 {
+		text += ": " + h.Kinds.String() + ";"
+	}
+	text += " at sequence " + joinNumbers(h.First)
+	if h.Count > len(h.First) {
+		text += ", …"
+	}
+	return text
+}
+
+// Unopened says how many events are not shown and why, or is empty.
+func (s *Summary) Unopened() string {
+	var parts []string
+	if s.NotForIdentity > 0 {
+		parts = append(parts, Count(s.NotForIdentity, "record")+" that this identity cannot open")
+	}
+	if s.Unreadable > 0 {
+		parts = append(parts, Count(s.Unreadable, "unreadable record"))
+	}
+	return strings.Join(parts, ", and ")
+}
+
+// Err is not nil if some records could be read by nobody.
+func (s *Summary) Err() error {
+	if s.Unreadable == 0 {
+		return nil
+	}
+	return hint.With(fmt.Errorf("refused %s", Count(s.Unreadable, "unreadable record")), "the table and the timeline name each, with the cause")
+}
+
+// Facts returns the summary as lines.
+func (s *Summary) Facts() Facts {
+	var f Facts
+	operations := Count(s.Operations, "operation") + " in " + Count(s.Sessions(), "session")
+	if s.Operations > 0 {
+		operations += ": " + s.States.list(len(States))
+	}
+	f.add("summary", operations)
+	f.add("credentials used", s.Credentials.String())
+	f.add("destinations", s.Destinations.String())
+	for _, h := range s.Highlights() {
+		f.add(h.Title, h.String())
+	}
+	return f
+}
+
+// A Tally counts by name.
+type Tally map[string]int
+
+// A Share is one name's count.
+type Share struct {
+	Name  string
+	Count int
+}
+
+func (t *Tally) add(name string) {
+	const maxNames, maxNameBytes = 10_000, 200
+	if name == "" {
+		return
+	}
+	if *t == nil {
+		*t = Tally{}
+	}
+	if name = table.Clip(name, maxNameBytes); len(*t) >= maxNames && (*t)[name] == 0 {
+		name = "(others)"
+	}
+	(*t)[name]++
+}
+
+// Sorted lists the names, the most frequent first.
+func (t Tally) Sorted() (shares []Share) {
+	for name, count := range t {
+		shares = append(shares, Share{name, count})
+	}
+	slices.SortFunc(shares, func(a, b Share) int { return cmp.Or(b.Count-a.Count, cmp.Compare(a.Name, b.Name)) })
+	return shares
+}
+
+// String lists the most frequent names.
+func (t Tally) String() string { return t.list(2 * listed) }
+
+func (t Tally) list(most int) string {
+	var parts []string
+	for _, share := range t.Sorted()[:min(len(t), most)] {
+		parts = append(parts, fmt.Sprintf("%s (%d)", share.Name, share.Count))
+	}
+	if len(t) > most {
+		parts = append(parts, fmt.Sprintf("and %d more", len(t)-most))
+	}
+	return strings.Join(parts, ", ")
+}
+
+// IsGrave reports whether the row has a flag that calls for a closer look.
+func (r *Row) IsGrave() bool {
+	return slices.ContainsFunc(highlights, func(h Highlight) bool { return h.Grave && slices.Contains(r.Flags, h.Flag) })
+}

@@ -1,0 +1,40 @@
+// Package trustfile reads trust files and witness policies from disk, with
+// errors that name the file and the next step.
+package trustfile
+
+import (
+	"fmt"
+	"os"
+
+	"github.com/spoor-audit/spoor/checkpoint"
+	"github.com/spoor-audit/spoor/internal/hint"
+	"github.com/spoor-audit/spoor/internal/host/file"
+	"github.com/spoor-audit/spoor/internal/host/home"
+)
+
+// Read returns the trust file at path, or in the kit that path names.
+func Read(path string) (*checkpoint.Trust, error) {
+	if info, err := os.Stat(path); err == nil && info.IsDir() {
+		path = home.Home(path).Trust()
+	}
+	t, err := read(path, "the trust file", checkpoint.MaxTrustBytes, checkpoint.ParseTrust)
+	return t, hint.With(err, "a trust file is the trust.json that 'sp init' makes in the home and 'sp kit' copies")
+}
+
+// ReadPolicy returns the witness policy at path.
+func ReadPolicy(path string) (*checkpoint.Policy, error) {
+	p, err := read(path, "the policy", checkpoint.MaxPolicyBytes, checkpoint.ParsePolicy)
+	return p, hint.With(err, "the least policy is two lines: 'witness NAME VKEY URL' and 'quorum NAME'")
+}
+
+func read[T any](path, what string, limit int64, parse func([]byte) (*T, error)) (*T, error) {
+	data, err := file.ReadText(path, limit)
+	if err != nil {
+		return nil, fmt.Errorf("reading %s: %w", what, err)
+	}
+	parsed, err := parse(data)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	return parsed, nil
+}

@@ -1,0 +1,129 @@
+// Package httpexec sends one HTTPS request with a credential.
+package httpexec
+
+import (
+	"bytes"
+	"context"
+	"net/http"
+	"net/url"
+	"slices"
+
+	"github.com/spoor-audit/spoor/internal/broker/action/endpoint"
+	"github.com/spoor-audit/spoor/internal/broker/action/redact"
+	"github.com/spoor-audit/spoor/internal/broker/vault/credential"
+)
+
+const maxRedirects = 5
+
+// A Client sends requests.
+type Client struct {
+	Secrets *redact.Redactor
+	Tokens  *Tokens
+}
+
+// A Request is what to send, and the limits on it.
+type Request struct {
+	Method string
+	URL    string
+	Header http.Header
+	Body   []byte
+
+	Credential credential.Credential
+	// Writes is true if sending it twice could do harm.
+	Writes bool
+	// CA is the PEM text that replaces the system's roots for the URL's host.
+	CA             string
+	PrivateNetwork bool
+	// RedirectHosts are the HOST:PORTs that a redirect may lead to.
+	RedirectHosts []string
+	// MaxBytes bounds the body that is read, after decompression.
+	MaxBytes int
+}
+
+// A Response is an answer without its headers.
+type Response struct {
+	Status int
+	// Body is not redacted.
+	Body []byte
+	// Cut is true if the body went on past MaxBytes.
+	Cut bool
+	// Echoed is true if a header held a secret.
+	Echoed bool
+}
+
+// Do sends a request. Every error is an [*endpoint.Failure]; there is a response
+// too if the service got as far as a status.
+func (c Client) Do(ctx context.Context, request Request) (*Response, error) {
+	target, err := url.Parse(request.URL)
+	if err != nil {
+		return nil, &endpoint.Failure{Category: endpoint.Contract, Detail: "the URL is malformed"}
+	}
+	origin, err := endpoint.HostOf(target)
+	if err != nil {
+		return nil, &endpoint.Failure{Category: endpoint.Refused, Detail: err.Error()}
+	}
+	current := hop{method: request.Method, url: target, host: origin, header: request.Header, body: request.Body, trusted: true}
+	var answered *Response
+	for followed := 0; ; followed++ {
+		response, location, err := c.send(ctx, request, current)
+		if response == nil {
+			return answered, err
+		}
+		response.Echoed = response.Echoed || answered != nil && answered.Echoed
+		if err != nil || !isRedirect(response.Status) {
+			return response, err
+		}
+		answered = &Response{Status: response.Status, Echoed: response.Echoed}
+		if followed == maxRedirects {
+			return answered, notFollowed("there were too many")
+		}
+		if current, err = c.follow(request, current, response.Status, location); err != nil {
+			return answered, err
+		}
+	}
+}
+
+// A hop is one request of a chain of redirects.
+type hop struct {
+	method string
+	url    *url.URL
+	host   string
+	header http.Header
+	body   []byte
+	// trusted is true until the chain leaves the action's host.
+	trusted bool
+}
+
+func (c Client) send(ctx context.Context, request Request, h hop) (_ *Response, location string, _ error) {
+	target := *h.url
+	target.Host, target.Fragment = endpoint.Authority(h.host), ""
+	out, err := http.NewRequestWithContext(ctx, h.method, target.String(), bytes.NewReader(h.body))
+	if err != nil {
+		return nil, "", &endpoint.Failure{Category: endpoint.Contract, Detail: "the request is malformed"}
+	}
+	for name, values := range h.header {
+		out.Header[name] = slices.Clone(values)
+	}
+	via := &transport{ca: request.CA, systemRootsToo: !h.trusted, privateNetwork: request.PrivateNetwork}
+	if h.trusted {
+		if err := c.authenticate(out, h, via, request.Credential); err != nil {
+			return nil, "", err
+		}
+	}
+	in, err := via.RoundTrip(out)
+	if err != nil {
+		return nil, "", err
+	}
+	defer in.Body.Close()
+	response := &Response{Status: in.StatusCode}
+	for _, values := range in.Header {
+		response.Echoed = response.Echoed || slices.ContainsFunc(values, c.Secrets.Contains)
+	}
+	if in.StatusCode == http.StatusUnauthorized && h.trusted {
+		c.Tokens.forget(request.Credential)
+	}
+	if !isRedirect(in.StatusCode) {
+		response.Body, response.Cut, err = readBody(ctx, in, request.MaxBytes)
+	}
+	return response, in.Header.Get("Location"), err
+}

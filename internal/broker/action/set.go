@@ -1,0 +1,98 @@
+// Package action joins the catalog, the credentials and the executors. It is
+// all that the broker knows of them.
+package action
+
+import (
+	"maps"
+
+	"github.com/spoor-audit/spoor/internal/broker/action/catalog"
+	"github.com/spoor-audit/spoor/internal/broker/action/httpexec"
+	"github.com/spoor-audit/spoor/internal/broker/action/redact"
+	"github.com/spoor-audit/spoor/internal/broker/vault/credential"
+)
+
+// A Set is what can be done with one state of the vault. It is safe for
+// concurrent use.
+type Set struct {
+	catalog     *catalog.Catalog
+	credentials map[string]credential.Credential
+	secrets     *redact.Redactor
+	tokens      *httpexec.Tokens
+}
+
+// New compiles a vault's catalog.
+func New(source catalog.Source, credentials map[string]credential.Credential) (*Set, error) {
+	return (*Set)(nil).Update(source, credentials)
+}
+
+// Update returns the set for a changed vault. Unlike [New], it goes on removing
+// the secrets and tokens that s knew, which a service may still honour. s may
+// be nil.
+func (s *Set) Update(source catalog.Source, credentials map[string]credential.Credential) (*Set, error) {
+	compiled, err := catalog.Compile(source)
+	if err != nil {
+		return nil, err
+	}
+	next := &Set{catalog: compiled, credentials: maps.Clone(credentials)}
+	if s != nil {
+		next.secrets, next.tokens = s.secrets, s.tokens
+	} else {
+		next.secrets = new(redact.Redactor)
+		next.tokens = httpexec.NewTokens(next.secrets)
+	}
+	for _, c := range credentials {
+		c.Teach(next.secrets)
+	}
+	return next, nil
+}
+
+// Tools returns the MCP tools, by name.
+func (s *Set) Tools() []catalog.Tool { return s.catalog.Tools() }
+
+// A Capability is one thing that a session can be approved for.
+type Capability struct {
+	// Name is an HTTP action's name, ssh_exec:HOST:COMMAND or ssh_diagnose:HOST.
+	Name string
+	// Fingerprint changes whenever the definition does.
+	Fingerprint string
+	Description string
+	Credential  string
+	// Destination is a URL template, or ssh://user@host:port.
+	Destination string
+	// Method is an HTTP method, or "ssh".
+	Method string
+	// Command is the template of an SSH command.
+	Command string
+	Writes  bool
+	// PerCall is true if the action or its credential needs a yes for each use.
+	PerCall bool
+}
+
+// Capabilities returns every capability, by name.
+func (s *Set) Capabilities() []Capability {
+	var all []Capability
+	for _, entry := range s.catalog.Entries() {
+		all = append(all, s.capability(entry))
+	}
+	return all
+}
+
+func (s *Set) capability(e *catalog.Entry) Capability {
+	return Capability{
+		Name: e.Name, Fingerprint: e.Fingerprint(), Description: e.Description,
+		Credential: e.Credential, Destination: e.Destination, Method: e.Method, Command: e.Command,
+		Writes:  !e.ReadOnly,
+		PerCall: Scope(e, s.credentials[e.Credential]) == credential.PerCall,
+	}
+}
+
+// Scope returns the widest approval that an entry and its credential both allow.
+func Scope(e *catalog.Entry, c credential.Credential) credential.Scope {
+	if e.PerCall || c.Approve != credential.PerSession {
+		return credential.PerCall
+	}
+	return credential.PerSession
+}
+
+// Redact removes every known secret from text that a client supplied.
+func (s *Set) Redact(text string) string { return s.secrets.Whole(text) }

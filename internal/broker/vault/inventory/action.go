@@ -1,0 +1,148 @@
+package inventory
+
+import (
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/spoor-audit/spoor/internal/broker/action"
+	"github.com/spoor-audit/spoor/internal/broker/action/catalog"
+	"github.com/spoor-audit/spoor/internal/broker/vault/credential"
+	"github.com/spoor-audit/spoor/internal/ui/safetext"
+	"github.com/spoor-audit/spoor/internal/ui/term"
+)
+
+// An Action is one row of "sp catalog show".
+type Action struct {
+	Action      string           `json:"action"`
+	Description string           `json:"description"`
+	Method      string           `json:"method"`
+	Destination string           `json:"destination"`
+	Command     string           `json:"command,omitempty"`
+	Credential  string           `json:"credential"`
+	Approval    credential.Scope `json:"approval"`
+	ReadOnly    bool             `json:"read_only"`
+	Destructive bool             `json:"destructive"`
+	Args        []catalog.Input  `json:"args"`
+	Returns     []string         `json:"returns"`
+	Journalled  string           `json:"journalled"`
+	Limits      []string         `json:"limits"`
+	// Refused says why every call would be.
+	Refused string `json:"refused,omitempty"`
+}
+
+// Actions describes each entry of a catalog as it stands with these credentials.
+func (inv Inventory) Actions(c *catalog.Catalog) []Action {
+	limits := map[string]credential.Credential{}
+	for id, c := range inv.Credentials {
+		limits[id] = credential.Credential{Kind: c.Kind, Approve: c.Approve, Hosts: c.Hosts}
+	}
+	var rows []Action
+	for _, e := range c.Entries() {
+		row := Action{
+			Action: e.Name, Description: e.Description, Method: e.Method, Destination: e.Destination, Command: e.Command,
+			Credential: e.Credential, Approval: action.Scope(e, limits[e.Credential]), ReadOnly: e.ReadOnly, Destructive: e.Destructive,
+			Args: e.Inputs(), Returns: returns(e), Journalled: journalled(e), Limits: limitsOf(e),
+		}
+		if err := action.Usable(e, limits); err != nil {
+			row.Refused = err.Error()
+		}
+		rows = append(rows, row)
+	}
+	return rows
+}
+
+func returns(e *catalog.Entry) []string {
+	switch {
+	case e.SSH != nil:
+		return []string{"exit_status", "stdout", "stderr"}
+	case e.HTTP.Text:
+		return []string{"(the body as text)"}
+	}
+	return append([]string{}, e.HTTP.Returns.Paths()...)
+}
+
+func journalled(e *catalog.Entry) string {
+	var sensitive []string
+	for _, input := range e.Inputs() {
+		if input.Sensitive {
+			sensitive = append(sensitive, input.Name)
+		}
+	}
+	if len(sensitive) == 0 {
+		return "destination, arguments, status, and all that the agent gets"
+	}
+	return "destination, arguments (" + strings.Join(sensitive, ", ") + " by length only), status, and all that the agent gets"
+}
+
+func limitsOf(e *catalog.Entry) []string {
+	limits := []string{e.Timeout.String(), fmt.Sprintf("%d bytes to the agent", e.MaxResult)}
+	if e.SSH != nil {
+		return append(limits, "host key "+strings.Join(e.SSH.Fingerprints(), " or "))
+	}
+	if e.PrivateNetwork {
+		limits = append(limits, "private addresses allowed")
+	}
+	if e.HTTP.CA != "" {
+		limits = append(limits, "private CA")
+	}
+	if len(e.HTTP.RedirectHosts) > 0 {
+		limits = append(limits, "redirects to "+strings.Join(e.HTTP.RedirectHosts, " or "))
+	}
+	return limits
+}
+
+// WriteText writes the row as a block of labelled lines.
+func (a Action) WriteText(w io.Writer) {
+	painter := term.PainterFor(w)
+	field := func(label string, lines ...string) {
+		for _, line := range slices.DeleteFunc(lines, func(line string) bool { return line == "" }) {
+			term.Sayf(w, "  %s  %s", painter.Paint(term.Dim, fmt.Sprintf("%-11s", label)), safetext.Line(line))
+			label = ""
+		}
+	}
+	fmt.Fprintln(w, painter.Paint(term.Bold, safetext.Line(a.Action)))
+	field("description", a.Description)
+	field("destination", strings.TrimPrefix(a.Method+" "+a.Destination, "ssh "))
+	field("command", a.Command)
+	field("credential", a.Credential)
+	field("approval", a.approval())
+	field("agent sets", a.inputs()...)
+	field("agent gets", strings.Join(a.gets(), ", "))
+	field("journalled", a.Journalled)
+	field("limits", strings.Join(a.Limits, ", "))
+	field("REFUSED", a.Refused)
+}
+
+func (a Action) approval() string {
+	scope := "each call"
+	if a.Approval == credential.PerSession {
+		scope = "once a session"
+	}
+	switch {
+	case a.ReadOnly:
+		return scope + " (only reads)"
+	case a.Destructive:
+		return scope + " (writes, and may destroy)"
+	}
+	return scope + " (writes)"
+}
+
+func (a Action) inputs() []string {
+	if len(a.Args) == 0 {
+		return []string{"nothing"}
+	}
+	var lines []string
+	for _, input := range a.Args {
+		lines = append(lines, fmt.Sprintf("%s, in the %s: %s", input.Name, strings.Join(input.Places, " and "), input.Schema))
+	}
+	return lines
+}
+
+func (a Action) gets() []string {
+	if a.Command != "" {
+		return a.Returns
+	}
+	return append([]string{"the status"}, a.Returns...)
+}

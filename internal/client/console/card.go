@@ -1,0 +1,249 @@
+// Package console is the approver's terminal, and the text of a card.
+package console
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/spoor-audit/spoor/internal/broker/procid"
+	"github.com/spoor-audit/spoor/internal/broker/procid/codesign"
+	"github.com/spoor-audit/spoor/internal/broker/wire"
+	"github.com/spoor-audit/spoor/internal/event"
+	"github.com/spoor-audit/spoor/internal/ui/term"
+)
+
+const (
+	labelWidth = 15
+	// minWidth is the narrowest terminal that a card is laid out for.
+	minWidth = 40
+	// unwrapped is the width of output that goes to no terminal.
+	unwrapped = 1 << 30
+)
+
+// WriteCard writes a whole card as text, wrapped and coloured if w is a terminal.
+func WriteCard(w io.Writer, card wire.Card) error {
+	lines := cardLines(card, nil, max(cmp.Or(term.Width(w), unwrapped), minWidth), term.PainterFor(w))
+	_, err := io.WriteString(w, strings.Join(lines, "\n")+"\n")
+	return err
+}
+
+// A sheet collects lines of at most its width. Only headings and labels start
+// at the left, and a value that goes on is marked there, so no value can pass
+// for another line of the card.
+type sheet struct {
+	lines []string
+	width int
+	paint term.Painter
+}
+
+func (s *sheet) heading(style term.Style, text string) {
+	for _, line := range wrapProse(inert(text), s.width) {
+		s.lines = append(s.lines, s.paint.Paint(style, line))
+	}
+}
+
+// field adds a value, which may be hostile, unless it is empty.
+func (s *sheet) field(label, value string) {
+	if value == "" {
+		return
+	}
+	lead := fmt.Sprintf("  %-*s", labelWidth-2, label)
+	for _, line := range wrapData(inert(value), s.width-labelWidth) {
+		s.lines = append(s.lines, s.paint.Paint(term.Dim, lead)+line)
+		lead = fmt.Sprintf("%*s", labelWidth, "| ")
+	}
+}
+
+// prose adds a sentence of the console's own.
+func (s *sheet) prose(label string, style term.Style, text string) {
+	for _, line := range wrapProse(inert(text), s.width-labelWidth) {
+		if style != "" {
+			line = s.paint.Paint(style, line)
+		}
+		s.lines = append(s.lines, s.paint.Paint(term.Dim, fmt.Sprintf("  %-*s", labelWidth-2, label))+line)
+		label = ""
+	}
+}
+
+// cardLines lays out a card, less the capabilities that the approver withholds.
+func cardLines(card wire.Card, withheld map[string]bool, width int, paint term.Painter) []string {
+	s := &sheet{width: width, paint: paint}
+	question := "Approve this one call?"
+	if card.Scope == event.ScopeSession {
+		question = "Approve this process for this run?"
+	}
+	s.heading(term.Bold, fmt.Sprintf("%s (card %s)", question, card.ID))
+	request := cmp.Or(card.Request, &event.Request{})
+	if request.Repeats != "" {
+		s.heading(term.Red, fmt.Sprintf("WARNING: this repeats operation %s, which is indeterminate: it may already have run. A yes may do it twice.", request.Repeats))
+	}
+	s.verified(cmp.Or(card.Verified, &event.Process{}), card.SessionID)
+	s.claimed(cmp.Or(card.Claimed, &event.Claims{}), request.ClaimedReason)
+	s.granted(card, withheld)
+	s.request(card.Scope, request)
+	return s.lines
+}
+
+func (s *sheet) verified(agent *event.Process, session string) {
+	s.heading(term.Green, "Verified by the kernel")
+	s.field("program", agent.Executable)
+	switch agent.Kind {
+	case "":
+	case procid.Launcher:
+		s.prose("kind", term.Yellow, "launcher: this is not the agent itself, and nothing says what started it")
+	default:
+		s.prose("kind", term.Yellow, agent.Kind+": its hash says nothing about what it runs")
+	}
+	s.field("sha256", agent.SHA256)
+	s.provenance(agent)
+	user := strconv.Itoa(agent.UID)
+	if agent.User != "" {
+		user = fmt.Sprintf("%s (%d)", agent.User, agent.UID)
+	}
+	s.field("process", fmt.Sprintf("pid %d, user %s, started %s", agent.PID, user, timestamp(agent.Started)))
+	if shim := agent.Shim; shim != nil {
+		s.field("shim", fmt.Sprintf("%s (pid %d, sha256 %.12s)", shim.Executable, shim.PID, shim.SHA256))
+	}
+	s.field("session", session)
+}
+
+func (s *sheet) provenance(agent *event.Process) {
+	signing := agent.Signing
+	if signing == nil {
+		s.field("package", strings.TrimSpace(cmp.Or(agent.Package, "none")+" "+agent.Version))
+		return
+	}
+	switch {
+	case signing.Status == codesign.Platform:
+		s.field("signature", "platform: part of macOS")
+	case signing.Status == codesign.Signed && signing.Authority != "":
+		s.field("signature", "signed by "+signing.Authority)
+	case signing.Status == codesign.Signed:
+		s.prose("signature", term.Yellow, "signed, but not shown to be with a certificate from Apple")
+	default:
+		s.prose("signature", term.Yellow, signing.Status+": nobody vouches for this program")
+	}
+	s.field("team", signing.Team)
+	s.field("identifier", signing.Identifier)
+	s.field("version", agent.Version)
+}
+
+func (s *sheet) claimed(claims *event.Claims, callReason string) {
+	s.heading(term.Yellow, "Claimed by the client (not verified)")
+	heading := len(s.lines)
+	s.field("name", quoted(strings.TrimSpace(claims.Name+" "+claims.Version)))
+	words := slices.Clone(claims.Command)
+	for i, word := range words {
+		if word == "" || strings.ContainsAny(word, ` "\`) {
+			words[i] = strconv.Quote(word)
+		}
+	}
+	s.field("command line", strings.Join(words, " "))
+	s.field("reason", quoted(claims.Reason))
+	s.field("call reason", quoted(callReason))
+	if len(s.lines) == heading {
+		s.field("", "nothing")
+	}
+}
+
+func quoted(claim string) string {
+	if claim == "" {
+		return ""
+	}
+	return strconv.Quote(claim)
+}
+
+func (s *sheet) granted(card wire.Card, withheld map[string]bool) {
+	s.heading(term.Bold, "A yes grants")
+	if card.Scope != event.ScopeSession {
+		s.prose("what", "", "the call below, with exactly these arguments, once")
+		s.prose("how long", "", "until "+timestamp(card.Expires))
+	} else {
+		for _, grant := range card.Grants {
+			if withheld[grant.Capability] {
+				continue
+			}
+			use := "any number of calls"
+			if grant.PerCall {
+				use = "each call asks again"
+			}
+			s.field("action", fmt.Sprintf("%s (credential %s; %s)", grant.Capability, grant.Credential, use))
+			if grant.Command != "" {
+				s.field("", grant.Destination+" runs: "+grant.Command)
+			} else {
+				s.field("", grant.Method+" "+grant.Destination)
+			}
+		}
+		s.field("withheld", strings.Join(slices.Sorted(maps.Keys(withheld)), ", "))
+		lasts := "until this process exits, is revoked or the vault locks"
+		if card.IdleSeconds > 0 {
+			lasts += ", or it is idle for " + span(time.Duration(card.IdleSeconds)*time.Second)
+		}
+		s.prose("how long", "", lasts)
+	}
+	if card.Queued {
+		s.prose("queued", "", "the caller has stopped waiting; nothing runs until it repeats the call")
+	}
+}
+
+func (s *sheet) request(scope string, request *event.Request) {
+	if scope == event.ScopeSession {
+		s.heading(term.Bold, "The first call")
+	} else {
+		s.heading(term.Bold, "The call")
+	}
+	s.field("action", request.Action)
+	s.field("credential", request.Credential)
+	s.field("destination", request.Destination)
+	s.field("method", request.Method)
+	s.field("command", request.Command)
+	label := "arguments"
+	for _, argument := range arguments(request.Args) {
+		s.field(label, argument)
+		label = ""
+	}
+}
+
+// arguments gives each member of a JSON object a line, in its own order and
+// spelling. What is not an object is shown as it is.
+func arguments(raw json.RawMessage) []string {
+	var lines []string
+	decoder := json.NewDecoder(strings.NewReader(cmp.Or(string(raw), "{}")))
+	if open, _ := decoder.Token(); open != json.Delim('{') || len(raw) > 0 && !json.Valid(raw) {
+		return []string{string(raw)}
+	}
+	for decoder.More() {
+		key, keyErr := decoder.Token()
+		var value json.RawMessage
+		if keyErr != nil || decoder.Decode(&value) != nil {
+			return []string{string(raw)}
+		}
+		name := fmt.Sprint(key)
+		if name == "" || strings.ContainsAny(name, ` "\=`) {
+			name = strconv.Quote(name)
+		}
+		lines = append(lines, name+" = "+string(value))
+	}
+	if lines == nil {
+		return []string{"none"}
+	}
+	return lines
+}
+
+func timestamp(t time.Time) string { return t.UTC().Format(time.RFC3339) }
+
+// span writes a duration as people do: 30m, not 30m0s.
+func span(d time.Duration) string {
+	text := max(d, 0).Round(time.Second).String()
+	if strings.HasSuffix(text, "m0s") {
+		text = strings.TrimSuffix(text, "0s")
+	}
+	return strings.Replace(text, "h0m", "h", 1)
+}

@@ -1,0 +1,86 @@
+package provision
+
+import (
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"os"
+	"regexp"
+	"strings"
+
+	"github.com/spoor-audit/spoor/chain"
+	"github.com/spoor-audit/spoor/checkpoint"
+	"github.com/spoor-audit/spoor/internal/broker/procid"
+	"github.com/spoor-audit/spoor/internal/event"
+	"github.com/spoor-audit/spoor/internal/host/file"
+	"github.com/spoor-audit/spoor/internal/host/home"
+	"github.com/spoor-audit/spoor/internal/host/secret"
+)
+
+// logFiles lists what belongs to one log and not to the home, the journal last.
+func logFiles(h home.Home) []string {
+	return []string{h.CheckpointKey(), h.Trust(), h.Path(chain.SealKeyPath), h.Journal()}
+}
+
+// startLog writes the logFiles of a new, closed log that holds one event.
+func startLog(h home.Home, origin chain.Origin, recipients []string, first *event.Event) error {
+	parsed, err := secret.ParseRecipients(recipients)
+	if err != nil {
+		return err
+	}
+	w, err := chain.Create(h.Disk(), origin.Name, origin.Predecessor, chain.Options{})
+	if err != nil {
+		return err
+	}
+	recorder, err := event.NewRecorder(w, parsed)
+	if err == nil {
+		_, err = recorder.Record(first)
+	}
+	if err := errors.Join(err, w.Close()); err != nil {
+		return err
+	}
+	return writeKeyAndTrust(h)
+}
+
+func writeKeyAndTrust(h home.Home) error {
+	origin, digest, err := chain.ReadOrigin(os.DirFS(h.Journal()))
+	if err != nil {
+		return err
+	}
+	key, verifierKey, err := checkpoint.GenerateKey(origin.Name)
+	if err != nil {
+		return err
+	}
+	if err := file.Write(h.CheckpointKey(), key, 0o600); err != nil {
+		return err
+	}
+	trust, err := (&checkpoint.Trust{Origin: origin.Name, FirstDigest: digest, Keys: []string{verifierKey}}).Encode()
+	if err != nil {
+		return err
+	}
+	return file.Write(h.Trust(), trust, 0o644)
+}
+
+func self(kind secret.Kind) *event.Actor {
+	actor := procid.Self()
+	actor.Secret = string(kind)
+	return &actor
+}
+
+// newOrigin is unique by its random part. The host's name is there for whoever
+// lists a fleet's logs.
+func newOrigin() string {
+	host, _ := os.Hostname()
+	host, _, _ = strings.Cut(strings.ToLower(host), ".")
+	host = regexp.MustCompile(`[^a-z0-9-]`).ReplaceAllString(host, "")
+	if host == "" {
+		host = "host"
+	}
+	return fmt.Sprintf("spoor/%.63s/%s", host, randomSuffix())
+}
+
+func randomSuffix() string {
+	var random [8]byte
+	rand.Read(random[:])
+	return fmt.Sprintf("%x", random)
+}

@@ -1,0 +1,160 @@
+package shim
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"sync"
+	"time"
+
+	"github.com/spoor-audit/spoor/internal/broker/socket"
+	"github.com/spoor-audit/spoor/internal/broker/wire"
+	"github.com/spoor-audit/spoor/internal/event"
+	"github.com/spoor-audit/spoor/internal/host/home"
+)
+
+// patience bounds a handshake, in which the broker hashes the agent, and a write.
+const patience = 30 * time.Second
+
+var errNotSent = &wire.Error{
+	Reason:  wire.ReasonUnavailable,
+	Message: "the broker closed the connection",
+	Next:    "see 'sp status', and start it with 'sp serve' if it has stopped",
+}
+
+// A session is one connection to the broker.
+type session struct {
+	conn    *net.UnixConn
+	welcome wire.Welcome
+
+	// sending keeps requests on the wire in the order of their numbers.
+	sending  sync.Mutex
+	sequence uint64
+
+	waiting sync.Map // sequence to chan *wire.Response
+
+	done chan struct{}
+	end  *wire.Error // the broker's last word, if any; set before done is closed
+}
+
+// openSession connects for as long as life lasts.
+func openSession(life context.Context, h home.Home, claims event.Claims) (*session, error) {
+	conn, err := socket.Dial(h)
+	if err != nil {
+		return nil, err
+	}
+	// The broker ends the session on seeing this, and may still answer.
+	stop := context.AfterFunc(life, func() { _ = conn.CloseWrite() })
+	reader := wire.NewReader(conn)
+	s := &session{conn: conn, done: make(chan struct{})}
+	_ = conn.SetDeadline(time.Now().Add(patience)) // fails only on a closed connection
+	if s.welcome, err = wire.Greet(conn, reader, wire.Hello{Role: wire.RoleAgent, Claimed: claims}); err != nil {
+		stop()
+		conn.Close()
+		if _, refused := errors.AsType[*wire.Error](err); !refused {
+			err = fmt.Errorf("the broker did not answer (%w); see 'sp status'", err)
+		}
+		return nil, err
+	}
+	_ = conn.SetDeadline(time.Time{})
+	go func() {
+		s.end = s.receive(reader)
+		stop()
+		conn.Close()
+		close(s.done)
+	}()
+	return s, nil
+}
+
+func (s *session) receive(reader *wire.Reader) *wire.Error {
+	for {
+		var notice wire.Notice
+		if reader.Read(&notice, wire.MaxMessageBytes) != nil || notice.End != nil {
+			return notice.End
+		}
+		if notice.Response == nil {
+			continue
+		}
+		if caller, ok := s.waiting.LoadAndDelete(notice.Response.Sequence); ok {
+			caller.(chan *wire.Response) <- notice.Response
+		}
+	}
+}
+
+func (s *session) over() bool {
+	select {
+	case <-s.done:
+		return true
+	default:
+		return false
+	}
+}
+
+// call returns a *wire.Error if the session ended and the call never started.
+func (s *session) call(ctx context.Context, request wire.Request) (*wire.Response, error) {
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	answer := make(chan *wire.Response, 1)
+	sequence, err := s.start(request, answer)
+	if err != nil {
+		return nil, err
+	}
+	select {
+	case response := <-answer:
+		return response, nil
+	case <-ctx.Done():
+		s.cancel(sequence)
+		return nil, ctx.Err()
+	case <-s.done:
+	}
+	switch {
+	case len(answer) > 0:
+		return <-answer, nil
+	case s.end != nil:
+		return nil, s.end
+	}
+	return &wire.Response{
+		Sequence: sequence, State: event.StateIndeterminate, Reason: wire.ReasonUnavailable,
+		Message: "the broker stopped during this call, which may have run; start it with 'sp serve', and see 'sp audit actions'",
+	}, nil
+}
+
+func (s *session) start(request wire.Request, answer chan *wire.Response) (sequence uint64, err error) {
+	s.sending.Lock()
+	defer s.sending.Unlock()
+	request.Sequence = s.sequence + 1
+	s.waiting.Store(request.Sequence, answer)
+	if err := s.send(request); err != nil {
+		s.waiting.Delete(request.Sequence)
+		return 0, err
+	}
+	s.sequence++
+	return s.sequence, nil
+}
+
+// cancel tells the broker that a yes must no longer run this call by itself.
+func (s *session) cancel(sequence uint64) {
+	s.sending.Lock()
+	defer s.sending.Unlock()
+	s.waiting.Delete(sequence)
+	_ = s.send(wire.Request{Sequence: sequence, Cancel: true}) // failing ends the session, and its cards
+}
+
+func (s *session) send(request wire.Request) error {
+	request.SessionID, request.Nonce = s.welcome.SessionID, s.welcome.Nonce
+	_ = s.conn.SetWriteDeadline(time.Now().Add(patience))
+	err := wire.Write(s.conn, request, wire.MaxRequestBytes)
+	if err == nil || errors.Is(err, wire.ErrTooLarge) {
+		return err
+	}
+	// The line is not whole, so it starts nothing. Other calls' answers, and
+	// the reason for the end, may still be on their way.
+	_ = s.conn.CloseWrite()
+	_ = s.conn.SetReadDeadline(time.Now().Add(patience))
+	if <-s.done; s.end != nil {
+		return s.end
+	}
+	return errNotSent
+}

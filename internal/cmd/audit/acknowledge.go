@@ -1,0 +1,88 @@
+package audit
+
+import (
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/spoor-audit/spoor/internal/hint"
+	"github.com/spoor-audit/spoor/internal/ui/exit"
+	"github.com/spoor-audit/spoor/internal/ui/safetext"
+	"github.com/spoor-audit/spoor/internal/ui/term"
+)
+
+type acknowledgeOptions struct {
+	trust string
+	undo  bool
+	json  bool
+}
+
+func newAcknowledgeCommand() *cobra.Command {
+	var opts acknowledgeOptions
+	cmd := &cobra.Command{
+		Use:   "acknowledge NAME...",
+		Short: "Let verify and export skip a checkpoint that is known to be bad",
+		Long: `A store only gains objects, so one bad checkpoint would fail every later run.
+This lists it in the trust file, by the name that verify printed. It is skipped
+from then on, with a note.
+
+A checkpoint that contradicts the journal may be the only trace of a rollback.
+Acknowledge it only when you know where it came from.`,
+		Example: "  sp audit acknowledge example.com_laptop-1f0e5c2a9b3d4e67/checkpoints/junk\n  sp-audit acknowledge junk --trust kit/trust.json --undo",
+		Args:    cobra.MinimumNArgs(1),
+		RunE:    func(cmd *cobra.Command, args []string) error { return runAcknowledge(cmd, opts, args) },
+	}
+	cmd.Flags().StringVar(&opts.trust, "trust", "", "the trust `FILE` to change (default the home's)")
+	cmd.Flags().BoolVar(&opts.undo, "undo", false, "take the names off the list")
+	cmd.Flags().BoolVar(&opts.json, "json", false, "print JSON Lines")
+	return cmd
+}
+
+func runAcknowledge(cmd *cobra.Command, opts acknowledgeOptions, names []string) error {
+	trust, err := editTrust(cmd, opts.trust)
+	if err != nil {
+		return err
+	}
+	defer trust.Close()
+	var done strings.Builder
+	for _, name := range names {
+		name = safetext.Line(name) // as messages print it, which is how stores are matched
+		switch listed := trust.Acknowledges(name); {
+		case strings.TrimSpace(name) == "":
+			return exit.Usagef("NAME is empty")
+		case opts.undo && !listed:
+			return hint.With(fmt.Errorf("%s is not acknowledged, so nothing was changed", name), `the trust file lists the names under "acknowledged"`)
+		case opts.undo:
+			trust.Acknowledged = slices.DeleteFunc(trust.Acknowledged, func(other string) bool { return other == name })
+		case !listed:
+			trust.Acknowledged = append(trust.Acknowledged, name)
+		}
+		if err := opts.report(&done, name); err != nil {
+			return err
+		}
+	}
+	if err := trust.Save(); err != nil {
+		return err
+	}
+	fmt.Fprint(cmd.OutOrStdout(), &done)
+	term.Sayf(cmd.ErrOrStderr(), "This changed one copy of the trust file. Whoever keeps another decides for themselves, with --trust.")
+	return nil
+}
+
+func (o acknowledgeOptions) report(w io.Writer, name string) (err error) {
+	switch {
+	case o.json:
+		err = safetext.WriteJSON(w, struct {
+			Name         string `json:"name"`
+			Acknowledged bool   `json:"acknowledged"`
+		}{name, !o.undo})
+	case o.undo:
+		_, err = fmt.Fprintf(w, "no longer acknowledged: %s\n", name)
+	default:
+		_, err = fmt.Fprintf(w, "acknowledged: %s\n", name)
+	}
+	return err
+}

@@ -1,0 +1,211 @@
+package audit
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"filippo.io/age"
+	"github.com/spf13/cobra"
+
+	"github.com/spoor-audit/spoor/chain"
+	"github.com/spoor-audit/spoor/internal/audit/bundle"
+	"github.com/spoor-audit/spoor/internal/audit/evidence"
+	"github.com/spoor-audit/spoor/internal/event"
+	"github.com/spoor-audit/spoor/internal/hint"
+	"github.com/spoor-audit/spoor/internal/host/file"
+	"github.com/spoor-audit/spoor/internal/host/secret"
+	"github.com/spoor-audit/spoor/internal/ui/exit"
+	"github.com/spoor-audit/spoor/internal/ui/safetext"
+	"github.com/spoor-audit/spoor/internal/ui/term"
+)
+
+func bundleCommands() []*cobra.Command { return []*cobra.Command{newBundleCommand()} }
+
+type bundleOptions struct {
+	request    evidence.Request
+	secret     secret.Flags
+	journal    string
+	recipients []string
+	output     string
+	json       bool
+}
+
+func newBundleCommand() *cobra.Command {
+	var opts bundleOptions
+	cmd := &cobra.Command{
+		Use:   "bundle SESSION --store URL --recipient AGE -o FILE",
+		Short: "Write one session as evidence for a third party",
+		Long: `Write one file with a session's records, its key encrypted to the recipient, and
+proofs that tie the records to the store's newest checkpoint. It reveals no other
+session. SESSION may be shortened to a unique prefix.
+
+Anyone with the log's trust file can check the bundle offline, with
+'sp-audit verify FILE --trust trust.json'. The recipient reads it with
+'sp-audit timeline --journal FILE --identity KEY'.`,
+		Example: `  sp audit bundle ses_k3v7 --store s3://audit/spoor --recipient age1… -o session.bundle
+  sp-audit bundle k3v7 --journal ./journal --trust kit/trust.json --identity kit/audit-identity.age \
+    --store ./store --recipient age1… -o session.bundle`,
+		Args: cobra.ExactArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error { return runBundle(cmd, strings.TrimSpace(args[0]), opts) },
+	}
+	flags := cmd.Flags()
+	flags.StringArrayVar(&opts.recipients, "recipient", nil, "the `AGE` public key of someone who may read the session; may be repeated")
+	flags.StringVarP(&opts.output, "output", "o", "", "the `FILE` to write")
+	flags.StringVar(&opts.journal, "journal", "", "a home or a bare journal folder at `PATH` (default: the home)")
+	flags.StringVar(&opts.request.Trust, "trust", "", "the trust `FILE` (default: the home's)")
+	flags.StringVar(&opts.request.Policy, "policy", "", "demand the witness quorum of this tlog-policy `FILE`")
+	flags.BoolVar(&opts.json, "json", false, "print the result as one JSON object")
+	opts.request.Stores.AddFlags(flags)
+	opts.secret.Register(cmd)
+	return cmd
+}
+
+func runBundle(cmd *cobra.Command, prefix string, opts bundleOptions) error {
+	recipients, err := opts.prepare(cmd, prefix)
+	if err != nil {
+		return err
+	}
+	identities, err := secret.AuditIdentities(opts.request.Source.Home, opts.secret)
+	if err != nil {
+		return err
+	}
+	selection := bundle.Select(prefix, identities)
+	signed, err := opts.verifyJournal(cmd, selection)
+	if err != nil {
+		return err
+	}
+	session, err := selection.Session()
+	if err != nil {
+		return hint.With(exit.With(exit.Usage, err), "'sp audit sessions' lists them")
+	}
+	var summary bundle.Summary
+	err = file.WriteFunc(opts.output, 0o644, func(w io.Writer) (err error) {
+		summary, err = selection.Write(w, opts.request.Source.Journal, signed, recipients)
+		return err
+	})
+	if err != nil {
+		return explainBundleError(session, err)
+	}
+	return opts.report(cmd, session, summary)
+}
+
+// prepare checks the command line before anything asks for a secret, and finds the journal.
+func (o *bundleOptions) prepare(cmd *cobra.Command, prefix string) ([]age.Recipient, error) {
+	switch {
+	case prefix == "":
+		return nil, exit.Usagef("SESSION is empty")
+	case len(o.recipients) == 0:
+		return nil, exit.Usagef("give the reader's age public key with --recipient")
+	case o.output == "" || o.output == "-":
+		return nil, exit.Usagef("name the file to write with -o")
+	}
+	if _, err := o.request.Stores.OpenSome(); err != nil {
+		return nil, err
+	}
+	recipients, err := secret.ParseRecipients(o.recipients)
+	if err == nil {
+		err = event.CheckRecipients(recipients)
+	}
+	if err != nil {
+		return nil, exit.With(exit.Usage, err)
+	}
+	var path []string
+	if o.journal != "" {
+		path = append(path, o.journal)
+	}
+	if o.request.Source, err = locatePath(cmd, path); err != nil {
+		return nil, err
+	}
+	if o.request.Source.Bundle {
+		return nil, exit.Usagef("%s is a file, and a bundle is made from a journal folder", o.journal)
+	}
+	return recipients, o.checkOutput(cmd)
+}
+
+// checkOutput keeps a slip after -o from destroying a key, or changing the evidence.
+func (o *bundleOptions) checkOutput(cmd *cobra.Command) error {
+	output, err := filepath.Abs(o.output)
+	if err != nil {
+		return err
+	}
+	journal, _ := os.Stat(o.request.Source.Path) // verifying reports a missing one
+	for _, dir := range []string{filepath.Dir(output), filepath.Dir(filepath.Dir(output))} {
+		if info, err := os.Stat(dir); err == nil && os.SameFile(info, journal) {
+			return exit.Usagef("%s lies inside the journal; write the bundle elsewhere", o.output)
+		}
+	}
+	info, err := os.Lstat(output)
+	if err != nil || info.Mode().IsRegular() && info.Size() == 0 {
+		return nil
+	}
+	if _, err := bundle.ReadKey(cmd.Context(), output); err != nil || !info.Mode().IsRegular() {
+		return exit.Usagef("%s exists and is not a bundle; choose another name", o.output)
+	}
+	return nil
+}
+
+// verifyJournal returns the newest signed checkpoint. It shows the verdict only
+// if that stands in the way.
+func (o *bundleOptions) verifyJournal(cmd *cobra.Command, selection *bundle.Selection) ([]byte, error) {
+	req := o.request
+	req.Visit = selection.Visit
+	var finish func()
+	req.Progress, finish = term.Progress(cmd.ErrOrStderr(), "verifying")
+	verdict, err := evidence.Check(cmd.Context(), req)
+	finish()
+	if err != nil {
+		return nil, err
+	}
+	code := verdict.ExitCode()
+	switch code {
+	case exit.OK, exit.NoVerdict:
+		return verdict.Checkpoint, verdict.Exit()
+	case exit.Short:
+		return nil, hint.With(exit.With(code, fmt.Errorf("no bundle was written: %s", strings.Join(verdict.Short, "; "))),
+			"'sp audit export --policy FILE' asks the witnesses")
+	}
+	if o.json {
+		err = verdict.WriteJSON(cmd.OutOrStdout())
+	} else {
+		err = verdict.WriteText(cmd.OutOrStdout())
+	}
+	return nil, hint.With(exit.With(code, errors.Join(errors.New("no bundle was written, because the journal does not verify"), err)),
+		"'sp audit restore' rebuilds it from a mirror; give that copy to --journal")
+}
+
+func explainBundleError(session string, err error) error {
+	switch {
+	case errors.Is(err, bundle.ErrNotCovered):
+		return hint.With(fmt.Errorf("no checkpoint covers an event of %s yet", session), "run 'sp audit export' with the same store first")
+	case errors.Is(err, event.ErrNotForIdentity):
+		return hint.With(fmt.Errorf("%s is not encrypted to this identity", session), "give --identity the key of an audit recipient from the time of that session")
+	case errors.Is(err, chain.ErrDamaged), errors.Is(err, event.ErrCorrupt):
+		return exit.With(exit.Failure, fmt.Errorf("no bundle was written: %w", err))
+	}
+	return err
+}
+
+func (o *bundleOptions) report(cmd *cobra.Command, session string, s bundle.Summary) error {
+	if s.LeftOut > 0 {
+		fmt.Fprintf(cmd.ErrOrStderr(), "warning: the checkpoint is older than the session's last records, so the bundle lacks %d of them\n"+
+			"hint: run 'sp audit export', and then this command again\n", s.LeftOut)
+	}
+	if o.json {
+		return safetext.WriteJSON(cmd.OutOrStdout(), struct {
+			File    string `json:"file"`
+			Session string `json:"session_id"`
+			bundle.Summary
+		}{o.output, session, s})
+	}
+	end := "proven"
+	if !s.Closed {
+		end = "unproven (the session was still open at the checkpoint)"
+	}
+	_, err := fmt.Fprintf(cmd.OutOrStdout(), "bundle: %s\nsession: %s\nrecords: %d\ncheckpoint size: %d\nend: %s\n",
+		safetext.Line(o.output), safetext.Line(session), s.Records, s.CheckpointSize, end)
+	return err
+}

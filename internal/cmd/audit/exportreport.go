@@ -1,0 +1,159 @@
+package audit
+
+import (
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/spoor-audit/spoor/export"
+	"github.com/spoor-audit/spoor/internal/hint"
+	"github.com/spoor-audit/spoor/internal/ui/safetext"
+	"github.com/spoor-audit/spoor/internal/ui/term"
+	"github.com/spoor-audit/spoor/verify"
+)
+
+// printSafe prints one line in which a store's text stays text.
+func printSafe(w io.Writer, format string, args ...any) {
+	term.Sayf(w, "%s", safetext.Line(fmt.Sprintf(format, args...)))
+}
+
+func printFindingsAndNotes(w io.Writer, findings []verify.Finding, notes []string) {
+	const maxShown = 10
+	for _, f := range findings[:min(len(findings), maxShown)] {
+		printSafe(w, "cause: %s", f.Cause)
+		printSafe(w, "  sequences: %d to %d", f.Sequence, f.Through)
+		if f.Offset > 0 {
+			printSafe(w, "  location: %s, byte %d", f.File, f.Offset)
+		} else if f.File != "" {
+			printSafe(w, "  location: %s", f.File)
+		}
+		if f.Detail != "" {
+			printSafe(w, "  detail: %s", f.Detail)
+		}
+	}
+	if len(findings) > maxShown {
+		printSafe(w, "and %d more findings, which --json lists", len(findings)-maxShown)
+	}
+	for _, note := range notes {
+		printSafe(w, "note: %s", note)
+	}
+}
+
+func (e *exportOutcome) writeText(w io.Writer) {
+	result := e.Journal
+	printSafe(w, "origin: %s", e.options.Trust.Origin)
+	switch {
+	case !result.Valid():
+		printSafe(w, "chain: broken")
+		printSafe(w, "first broken sequence: %d", result.FirstBroken())
+		printFindingsAndNotes(w, result.Findings, result.Notes)
+		return
+	case e.options.Full && e.storeErrors() == nil:
+		printSafe(w, "verified: sequences 1 to %d, and every stored checkpoint", result.Last)
+	case result.Covered == 0:
+		printSafe(w, "verified: sequences %d to %d, with no stored checkpoint to compare", result.First, result.Last)
+	case e.Start == 0:
+		printSafe(w, "verified: sequences 1 to %d, and the newest stored checkpoint", result.Last)
+	default:
+		printSafe(w, "verified: sequences %d to %d, starting from the segment of the stored checkpoint of size %d (--full checks everything)", result.First, result.Last, e.Start)
+	}
+	printSafe(w, "checkpoint: size %d, root %s", e.Checkpoint.Size, e.Checkpoint.Root)
+	for _, answer := range e.Witnesses {
+		if answer.Err != nil {
+			printSafe(w, "%v", answer.Err)
+		} else {
+			printSafe(w, "witness %s: cosigned", answer.Witness.Name)
+		}
+	}
+	for i, store := range e.Stores {
+		printSafe(w, "store %s: %s", e.options.Stores[i], describeShipment(store))
+	}
+	printFindingsAndNotes(w, nil, result.Notes)
+}
+
+func describeShipment(store export.StoreReport) string {
+	var parts []string
+	if store.Added {
+		parts = append(parts, "added the checkpoint")
+	} else if store.Name != "" {
+		parts = append(parts, "has this checkpoint already")
+	}
+	if store.Cosignatures == 1 {
+		parts = append(parts, "added 1 cosignature")
+	} else if store.Cosignatures > 1 {
+		parts = append(parts, fmt.Sprintf("added %d cosignatures", store.Cosignatures))
+	}
+	if store.MirroredBytes > 0 {
+		parts = append(parts, fmt.Sprintf("mirrored %d bytes", store.MirroredBytes))
+	}
+	if store.Err != nil {
+		parts = append(parts, "failed")
+	} else if len(parts) == 0 {
+		return "nothing was shipped"
+	}
+	return strings.Join(parts, ", ")
+}
+
+type exportJSON struct {
+	Valid     bool             `json:"valid"`
+	Origin    string           `json:"origin"`
+	Size      uint64           `json:"size,omitempty"`
+	Root      string           `json:"root,omitempty"`
+	Verified  verify.Range     `json:"verified"`
+	Full      bool             `json:"full"`
+	Findings  []verify.Finding `json:"findings"`
+	Stores    []shipmentJSON   `json:"stores"`
+	Witnesses []witnessJSON    `json:"witnesses"`
+	Shortfall string           `json:"shortfall,omitempty"`
+	Notes     []string         `json:"notes"`
+	Error     string           `json:"error,omitempty"`
+}
+
+type shipmentJSON struct {
+	Store         string `json:"store"`
+	PreviousSize  uint64 `json:"previous_size"`
+	Checkpoint    string `json:"checkpoint,omitempty"`
+	Added         bool   `json:"added"`
+	Cosignatures  int    `json:"cosignatures"`
+	MirroredBytes int64  `json:"mirrored_bytes"`
+	Error         string `json:"error,omitempty"`
+}
+
+type witnessJSON struct {
+	Name     string `json:"name"`
+	Cosigned bool   `json:"cosigned"`
+	Error    string `json:"error,omitempty"`
+}
+
+// asJSON takes the error that kept the run from checking or from signing, if any.
+func (e *exportOutcome) asJSON(err error) exportJSON {
+	if e.Report == nil {
+		return exportJSON{Findings: []verify.Finding{}, Stores: []shipmentJSON{}, Witnesses: []witnessJSON{}, Notes: []string{}, Error: explainOrEmpty(err)}
+	}
+	result := e.Journal
+	out := exportJSON{
+		Valid: result.Valid(), Origin: e.options.Trust.Origin, Verified: verify.Range{From: result.First, Through: result.Last},
+		Full: e.options.Full, Findings: listOrEmpty(result.Findings), Witnesses: []witnessJSON{},
+		Shortfall: explainOrEmpty(e.Shortfall), Notes: listOrEmpty(result.Notes), Error: explainOrEmpty(err),
+	}
+	if out.Valid {
+		out.Size, out.Root = e.Checkpoint.Size, e.Checkpoint.Root.String()
+	}
+	for i, s := range e.Stores {
+		out.Stores = append(out.Stores, shipmentJSON{e.options.Stores[i].String(), s.Previous, s.Name, s.Added, s.Cosignatures, s.MirroredBytes, explainOrEmpty(s.Err)})
+	}
+	for _, answer := range e.Witnesses {
+		out.Witnesses = append(out.Witnesses, witnessJSON{answer.Witness.Name, answer.Err == nil, explainOrEmpty(answer.Err)})
+	}
+	return out
+}
+
+// listOrEmpty makes JSON say [] and not null.
+func listOrEmpty[T any](list []T) []T { return append([]T{}, list...) }
+
+func explainOrEmpty(err error) string {
+	if err == nil {
+		return ""
+	}
+	return hint.Explain(err)
+}

@@ -1,0 +1,189 @@
+package audit
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path"
+
+	"github.com/spf13/cobra"
+
+	"github.com/spoor-audit/spoor/checkpoint"
+	"github.com/spoor-audit/spoor/export"
+	"github.com/spoor-audit/spoor/internal/audit/evidence"
+	"github.com/spoor-audit/spoor/internal/audit/stores"
+	"github.com/spoor-audit/spoor/internal/audit/trustfile"
+	"github.com/spoor-audit/spoor/internal/hint"
+	"github.com/spoor-audit/spoor/internal/host/file"
+	"github.com/spoor-audit/spoor/internal/host/home"
+	"github.com/spoor-audit/spoor/internal/ui/exit"
+	"github.com/spoor-audit/spoor/internal/ui/safetext"
+	"github.com/spoor-audit/spoor/verify"
+)
+
+type restoreOptions struct {
+	stores     stores.Options
+	trust      string
+	to         string
+	checkpoint string
+	json       bool
+}
+
+func newRestoreCommand() *cobra.Command {
+	var opts restoreOptions
+	cmd := &cobra.Command{
+		Use:   "restore",
+		Short: "Rebuild a journal from a store's mirror",
+		Long: `Rebuild the journal that 'export --mirror' shipped, and verify it. DIR gets
+journal/ and trust.json, which is all that verify and the views need.
+
+The newest checkpoint that has a mirror is restored. After a fork nothing is:
+the branches are listed, and --checkpoint chooses one.`,
+		Example: "  sp audit restore --store s3://audit/spoor --trust kit/trust.json --to evidence\n  sp audit restore --store /mnt/backup/spoor --trust kit/trust.json --to evidence --checkpoint 184",
+		Args:    cobra.NoArgs,
+		RunE:    func(cmd *cobra.Command, _ []string) error { return runRestore(cmd, opts) },
+	}
+	opts.stores.AddFlags(cmd.Flags())
+	cmd.Flags().StringVar(&opts.trust, "trust", "", "the log's trust `FILE`, from its kit (default the home's trust.json)")
+	cmd.Flags().StringVar(&opts.to, "to", "", "the new or empty `DIR` to restore into")
+	cmd.Flags().StringVar(&opts.checkpoint, "checkpoint", "", "restore the checkpoint with this `NAME`, or size")
+	cmd.Flags().BoolVar(&opts.json, "json", false, "print one JSON object")
+	return cmd
+}
+
+func runRestore(cmd *cobra.Command, opts restoreOptions) error {
+	if opts.to == "" {
+		return exit.Usagef("give --to, the new or empty folder to restore into")
+	}
+	store, err := opts.stores.OpenOne()
+	if err != nil {
+		return err
+	}
+	trustPath, err := trustPathOf(cmd, opts.trust)
+	if err != nil {
+		return err
+	}
+	trust, err := trustfile.Read(trustPath)
+	if err != nil {
+		return err
+	}
+	to := home.Home(opts.to)
+	created, err := makeEmptyFolder(opts.to)
+	if err != nil {
+		return err
+	} else if created {
+		defer os.Remove(opts.to) // this removes only an empty folder
+	}
+	done, err := export.Restore(cmd.Context(), store, trust, to.Journal(), opts.checkpoint)
+	if err == nil && done.Checkpoint.Size > 0 {
+		err = writeTrustCopy(to.Trust(), trust)
+	}
+	if err != nil && opts.json {
+		failed := restorationAsJSON(trust, to, &export.Restoration{})
+		failed.Error = hint.Explain(err)
+		err = errors.Join(err, safetext.WriteJSON(cmd.OutOrStdout(), failed))
+	}
+	if err != nil {
+		return err
+	}
+	if opts.json {
+		err = safetext.WriteJSON(cmd.OutOrStdout(), restorationAsJSON(trust, to, done))
+	} else {
+		writeRestoration(cmd.OutOrStdout(), trust, to, done)
+	}
+	if found := restorationEvidence(done); found != nil {
+		return exit.With(exit.Failure, errors.Join(found, err))
+	}
+	return err
+}
+
+func makeEmptyFolder(dir string) (created bool, err error) {
+	entries, err := os.ReadDir(dir)
+	if errors.Is(err, fs.ErrNotExist) {
+		return true, os.MkdirAll(dir, 0o700)
+	} else if len(entries) > 0 {
+		return false, exit.With(exit.Usage, hint.With(fmt.Errorf("%s is not empty", dir), "restore into a new folder; what is there may be evidence too"))
+	}
+	return false, err
+}
+
+func writeTrustCopy(path string, trust *checkpoint.Trust) error {
+	content, err := trust.Encode()
+	if err != nil {
+		return err
+	}
+	return file.Write(path, content, 0o644)
+}
+
+func restorationEvidence(done *export.Restoration) error {
+	const choose = "run this again with --checkpoint NAME, or the size of an earlier checkpoint; restore each branch into a folder of its own"
+	restorable := 0
+	for _, branch := range done.Branches {
+		if branch.Err == nil || errors.Is(branch.Err, export.ErrNoMirror) {
+			restorable++
+		}
+	}
+	switch {
+	case restorable > 1:
+		return hint.With(errors.New("nothing was restored: the log has forked; which checkpoint do you want?"), choose)
+	case len(done.Branches) > 0:
+		return hint.With(errors.New("nothing was restored: the mirror is damaged"), "choose another checkpoint with --checkpoint; on the machine, 'sp audit export --mirror --full' repairs the mirror")
+	case len(done.Findings) > 0:
+		return hint.With(errors.New("the store holds a bad checkpoint of this log"), "%s", evidence.Advice(done.Findings[0]))
+	}
+	return nil
+}
+
+func writeRestoration(w io.Writer, trust *checkpoint.Trust, to home.Home, done *export.Restoration) {
+	printSafe(w, "origin: %s", trust.Origin)
+	if c := done.Checkpoint; c.Size > 0 {
+		printSafe(w, "restored: sequences 1 to %d, verified, in %s", c.Size, to.Journal())
+		printSafe(w, "checkpoint: %s", path.Base(c.Name))
+	}
+	for i, branch := range done.Branches {
+		printSafe(w, "branch %d: %d records", i+1, branch.Tip.Size)
+		printSafe(w, "  checkpoint: %s", path.Base(branch.Tip.Name))
+		if branch.Shared > 0 {
+			printSafe(w, "  same as a branch above through sequence %d", branch.Shared)
+		}
+		if branch.Err != nil {
+			printSafe(w, "  cannot be restored: %v", branch.Err)
+		}
+	}
+	printFindingsAndNotes(w, done.Findings, done.Notes)
+}
+
+type restorationJSON struct {
+	Restored   bool             `json:"restored"`
+	Origin     string           `json:"origin"`
+	Journal    string           `json:"journal,omitempty"`
+	Size       uint64           `json:"size,omitempty"`
+	Checkpoint string           `json:"checkpoint,omitempty"`
+	Branches   []branchJSON     `json:"branches"`
+	Findings   []verify.Finding `json:"findings"`
+	Notes      []string         `json:"notes"`
+	Error      string           `json:"error,omitempty"`
+}
+
+type branchJSON struct {
+	Checkpoint    string `json:"checkpoint"`
+	Size          uint64 `json:"size"`
+	SharedThrough uint64 `json:"shared_through"`
+	Error         string `json:"error,omitempty"`
+}
+
+func restorationAsJSON(trust *checkpoint.Trust, to home.Home, done *export.Restoration) restorationJSON {
+	out := restorationJSON{
+		Restored: done.Checkpoint.Size > 0, Origin: trust.Origin, Size: done.Checkpoint.Size, Checkpoint: done.Checkpoint.Name,
+		Branches: []branchJSON{}, Findings: listOrEmpty(done.Findings), Notes: listOrEmpty(done.Notes),
+	}
+	if out.Restored {
+		out.Journal = to.Journal()
+	}
+	for _, b := range done.Branches {
+		out.Branches = append(out.Branches, branchJSON{b.Tip.Name, b.Tip.Size, b.Shared, explainOrEmpty(b.Err)})
+	}
+	return out
+}

@@ -1,0 +1,62 @@
+package audit
+
+import (
+	"github.com/spf13/cobra"
+
+	"github.com/spoor-audit/spoor/internal/audit/timeline"
+)
+
+const viewHelp = `
+
+The journal is verified first. If it is damaged, all that can be read is still
+shown, with the gaps and the unproven rows marked, and the exit code is 1. With
+--json or CSV the verdict goes to stderr, and each row has its "proof".
+
+A time is an age (2h, 3d), a day (yesterday, tuesday, 2026-03-01), a time of day
+(14:30), a day and a time, or RFC 3339. An id can be cut to a unique prefix.`
+
+func viewCommands() []*cobra.Command {
+	return []*cobra.Command{
+		newViewCommand(timeline.Sessions, &cobra.Command{
+			Use:   "sessions",
+			Short: "List which run of which program had authority",
+			Long: `List the sessions: the process that the kernel vouched for, what it claimed to be,
+who approved it, and how it ended. A filter on operations picks the sessions that
+have such an operation.`,
+			Example: `  sp audit sessions --since tuesday --until tuesday
+  sp-audit sessions --journal ./journal --identity kit/audit-identity.age --credential deploy-write`,
+			Args: cobra.NoArgs,
+		}),
+		newViewCommand(timeline.Actions, &cobra.Command{
+			Use:   "actions",
+			Short: "List what agents did, one row for each operation",
+			Long: `List the operations, each from its request to its outcome. One that has an intent
+and no outcome is indeterminate: it may have run.`,
+			Example: `  sp audit actions --since 2h --state denied,indeterminate
+  sp audit actions --destination api.example.com --json
+  sp audit actions --follow`,
+			Args: cobra.NoArgs,
+		}),
+		newViewCommand(timeline.Timeline, &cobra.Command{
+			Use:   "timeline [SESSION]",
+			Short: "Tell the story of one session, or of all",
+			Long: `Merge both journals in sequence order: connections, approvals, operations, changes
+to the vault and ends, under a summary of what stands out.`,
+			Example: `  sp audit timeline ses_k3v7
+  sp audit timeline --since yesterday --format html -o timeline.html
+  sp-audit timeline --journal session.bundle --trust trust.json --identity key.txt`,
+			Args: cobra.MaximumNArgs(1),
+		}),
+		newShowCommand(),
+	}
+}
+
+func newViewCommand(view timeline.View, cmd *cobra.Command) *cobra.Command {
+	opts := viewOptions{view: view}
+	cmd.Long += viewHelp
+	cmd.RunE = func(cmd *cobra.Command, args []string) error { return runView(cmd, args, &opts) }
+	opts.reading.register(cmd, view == timeline.Timeline)
+	opts.filters.register(cmd)
+	cmd.Flags().BoolVarP(&opts.follow, "follow", "f", false, "keep printing rows as they are written")
+	return cmd
+}

@@ -1,0 +1,100 @@
+package audit
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/spoor-audit/spoor/internal/audit/timeline"
+	"github.com/spoor-audit/spoor/internal/event"
+	"github.com/spoor-audit/spoor/internal/ui/exit"
+)
+
+// filterFlags are a [timeline.Filter] as it is typed.
+type filterFlags struct {
+	filter       timeline.Filter
+	since, until string
+	states       []string
+}
+
+func stateNames() (names []string) {
+	for _, state := range timeline.States {
+		names = append(names, string(state))
+	}
+	return names
+}
+
+func (f *filterFlags) register(cmd *cobra.Command) {
+	flags := cmd.Flags()
+	flags.StringVar(&f.since, "since", "", "only from `TIME` on")
+	flags.StringVar(&f.until, "until", "", "only up to `TIME`; a day is included whole")
+	flags.StringVar(&f.filter.Session, "session", "", "only the session with this `ID`")
+	flags.StringSliceVar(&f.filter.Actions, "action", nil, "only operations with one of these action `NAMES`; * is a wildcard")
+	flags.StringSliceVar(&f.filter.Credentials, "credential", nil, "only operations with one of these credential `IDS`; * is a wildcard")
+	flags.StringArrayVar(&f.filter.Destinations, "destination", nil, "only operations whose destination contains `TEXT` (repeatable)")
+	flags.StringSliceVar(&f.states, "state", nil, "only operations in one of these `STATES`: "+strings.Join(stateNames(), ", "))
+	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("state", cobra.FixedCompletions(stateNames(), cobra.ShellCompDirectiveNoFileComp)))
+}
+
+// parse returns the filter, given the optional SESSION argument.
+func (f *filterFlags) parse(args []string, now time.Time) (timeline.Filter, error) {
+	filter := f.filter
+	for _, session := range args {
+		if session == "" || filter.Session != "" && filter.Session != session {
+			return filter, exit.Usagef("give one session's id, as SESSION or with --session")
+		}
+		filter.Session = session
+	}
+	for _, state := range f.states {
+		if state = strings.ToLower(strings.TrimSpace(state)); !slices.Contains(stateNames(), state) {
+			return filter, exit.Usagef("no operation is listed as %q; the states are %s", state, strings.Join(stateNames(), ", "))
+		}
+		filter.States = append(filter.States, event.State(state))
+	}
+	since, err := parseTimeFlag("since", f.since, now)
+	if err != nil {
+		return filter, err
+	}
+	until, err := parseTimeFlag("until", f.until, now)
+	filter.Since, filter.Until = since.Start, until.End
+	if !filter.Until.IsZero() && !filter.Since.Before(filter.Until) {
+		err = exit.Usagef("--since %s is later than --until %s", f.since, f.until)
+	}
+	return filter, err
+}
+
+func parseTimeFlag(name, text string, now time.Time) (span timeline.Span, err error) {
+	if text == "" {
+		return span, nil
+	}
+	if span, err = timeline.ParseSpan(text, now); err != nil {
+		err = exit.Usagef("--%s: %w", name, err)
+	}
+	return span, err
+}
+
+// describeFilter spells out the times, since "2h" means nothing a day later.
+func describeFilter(f timeline.Filter, sessionID string, zone *time.Location) string {
+	var parts []string
+	add := func(label string, values ...string) {
+		if text := strings.Join(values, " or "); text != "" {
+			parts = append(parts, label+" "+text)
+		}
+	}
+	const layout = time.DateTime + " MST"
+	add("session", sessionID)
+	if !f.Since.IsZero() {
+		add("since", f.Since.In(zone).Format(layout))
+	}
+	if !f.Until.IsZero() {
+		add("until", f.Until.Add(-1).In(zone).Format(layout))
+	}
+	add("action", f.Actions...)
+	add("credential", f.Credentials...)
+	add("destination", f.Destinations...)
+	add("state", strings.Fields(strings.Trim(fmt.Sprint(f.States), "[]"))...)
+	return strings.Join(parts, ", ")
+}

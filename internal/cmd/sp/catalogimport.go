@@ -1,0 +1,87 @@
+package sp
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/spoor-audit/spoor/internal/broker/action/catalog"
+	"github.com/spoor-audit/spoor/internal/broker/action/openapi"
+	"github.com/spoor-audit/spoor/internal/broker/vault/credential"
+	"github.com/spoor-audit/spoor/internal/hint"
+	"github.com/spoor-audit/spoor/internal/ui/exit"
+	"github.com/spoor-audit/spoor/internal/ui/table"
+)
+
+type catalogImportOptions struct {
+	openapi.Options
+	operations []string
+	json       bool
+}
+
+func newCatalogImportCommand() *cobra.Command {
+	var opts catalogImportOptions
+	cmd := &cobra.Command{
+		Use:   "import OPENAPI-FILE",
+		Short: "Draft actions from an OpenAPI 3 file",
+		Long: `Print a draft action for each chosen operation of an OpenAPI 3 file, in JSON or
+YAML. Without --operation, list the operations. Nothing is applied, and no
+reference is followed out of the file.`,
+		Example: `  sp catalog import openapi.yaml
+  sp catalog import openapi.yaml --credential deploy --operation getService --operation 'POST /deployments' >> catalog.toml`,
+		Args: cobra.ExactArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error { return runCatalogImport(cmd, args[0], opts) },
+	}
+	flags := cmd.Flags()
+	flags.StringSliceVar(&opts.operations, "operation", nil, "draft the operation with this `ID`, or 'METHOD /path' (repeatable)")
+	flags.StringVar(&opts.Credential, "credential", "api", "the `ID` of the credential that the actions use")
+	flags.StringVar(&opts.Server, "server", "", "the base `URL` (default the file's first https server)")
+	flags.BoolVar(&opts.RequiredOnly, "required-only", false, "leave out optional parameters and fields")
+	flags.BoolVar(&opts.json, "json", false, "list the operations as JSON Lines")
+	cmd.MarkFlagsMutuallyExclusive("json", "operation")
+	return cmd
+}
+
+func runCatalogImport(cmd *cobra.Command, file string, opts catalogImportOptions) error {
+	if err := credential.CheckID(opts.Credential); err != nil {
+		return exit.With(exit.Usage, err)
+	}
+	operations, err := openapi.Load(file)
+	if err != nil {
+		return err
+	}
+	if len(opts.operations) == 0 {
+		return listOperations(cmd, operations, opts.json)
+	}
+	if operations, err = openapi.Choose(operations, opts.operations); err != nil {
+		return hint.With(err, "'sp catalog import %s' lists them", file)
+	}
+	draft, err := openapi.Draft(operations, opts.Options)
+	if err != nil {
+		return err
+	}
+	if _, err := fmt.Fprint(cmd.OutOrStdout(), draft); err != nil {
+		return err
+	}
+	_, err = catalog.Compile(catalog.Source{Text: draft})
+	problems, _ := errors.AsType[catalog.Problems](err)
+	for _, p := range problems {
+		warnf(cmd, "line %d of the draft needs an edit: %s", p.Line, p)
+	}
+	return nil
+}
+
+func listOperations(cmd *cobra.Command, operations []openapi.Operation, asJSON bool) error {
+	out := cmd.OutOrStdout()
+	if asJSON {
+		return writeJSONLines(out, operations)
+	}
+	var rows [][]table.Cell
+	for _, op := range operations {
+		rows = append(rows, []table.Cell{{Text: op.ID}, {Text: op.Method}, {Text: op.Path}, {Text: op.Summary}})
+	}
+	defer fmt.Fprintln(cmd.ErrOrStderr(), "Choose with --operation ID.")
+	return writeInventoryTable(out, rows, table.Column{Title: "ID"}, table.Column{Title: "METHOD"},
+		table.Column{Title: "PATH", Shrink: 24}, table.Column{Title: "SUMMARY", Shrink: 16, Drop: 1})
+}

@@ -1,0 +1,7 @@
+package sp
+
+import "github.com/spf13/cobra"
+
+func homeCommands() []*cobra.Command {
+	return []*cobra.Command{newInitCommand(), newKitCommand(), newVaultCommand(), newSetupCommand(), newDoctorCommand(), newRecoverCommand()}
+}

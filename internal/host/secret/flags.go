@@ -1,0 +1,163 @@
+package secret
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"os"
+	"unicode/utf8"
+
+	"github.com/spf13/cobra"
+
+	"github.com/spoor-audit/spoor/internal/hint"
+	"github.com/spoor-audit/spoor/internal/host/file"
+	"github.com/spoor-audit/spoor/internal/ui/exit"
+	"github.com/spoor-audit/spoor/internal/ui/term"
+)
+
+const (
+	maxPassphraseFile = 4 << 10
+	maxIdentityFile   = 64 << 10
+)
+
+// Flags say where a secret comes from. With neither file it is asked for on
+// the terminal. With both, the passphrase opens an encrypted identity file.
+type Flags struct {
+	PassphraseFile string
+	IdentityFile   string
+
+	prefix         string // of the flags' names
+	passphraseOnly bool
+}
+
+// Register adds --passphrase-file and --identity to a command.
+func (f *Flags) Register(cmd *cobra.Command) {
+	cmd.Flags().StringVar(&f.PassphraseFile, "passphrase-file", "", "read the passphrase from `FILE` instead of asking")
+	cmd.Flags().StringVar(&f.IdentityFile, "identity", "", "use the age identity in `FILE`: plain, encrypted or a plugin's")
+}
+
+// RegisterAs adds --NAME-passphrase-file and --NAME-identity, for a command's
+// second secret, which protects what.
+func (f *Flags) RegisterAs(cmd *cobra.Command, name, what string) {
+	f.RegisterPassphraseAs(cmd, name, what)
+	f.passphraseOnly = false
+	cmd.Flags().StringVar(&f.IdentityFile, f.prefix+"identity", "", "protect "+what+" with the age identity in `FILE`")
+}
+
+// RegisterPassphraseAs is [Flags.RegisterAs] for a secret that can only be a passphrase.
+func (f *Flags) RegisterPassphraseAs(cmd *cobra.Command, name, what string) {
+	f.prefix, f.passphraseOnly = name+"-", true
+	cmd.Flags().StringVar(&f.PassphraseFile, f.prefix+"passphrase-file", "", "protect "+what+" with the passphrase in `FILE`")
+}
+
+// Given reports whether a flag names a file.
+func (f Flags) Given() bool { return f.PassphraseFile != "" || f.IdentityFile != "" }
+
+// Read returns the secret of something that exists, such as "the vault".
+func (f Flags) Read(of string) (Secret, error) {
+	if f.IdentityFile == "" {
+		return f.passphrase(of)
+	}
+	s, encrypted, err := f.identity()
+	if err == nil && !encrypted && f.PassphraseFile != "" {
+		return Secret{}, exit.Usagef("give --%[1]sidentity or --%[1]spassphrase-file; both go together only if the identity file is encrypted", f.prefix)
+	}
+	return s, err
+}
+
+// ReadFor is [Flags.Read] for the secret of an age file. It does not ask for a
+// passphrase if only an identity can open that file, nor the other way round.
+func (f Flags) ReadFor(of string, file []byte) (Secret, error) {
+	kind, err := KindFor(file)
+	switch {
+	case err != nil:
+		return Secret{}, fmt.Errorf("%s: %w", of, err)
+	case kind == Passphrase && f.IdentityFile != "":
+		return Secret{}, hint.With(fmt.Errorf("%w: %s opens with a passphrase", ErrWrong, of),
+			"leave out --%[1]sidentity, and type the passphrase or give --%[1]spassphrase-file FILE", f.prefix)
+	case kind != Passphrase && f.IdentityFile == "":
+		return Secret{}, hint.With(fmt.Errorf("%w: %s opens with an age identity", ErrWrong, of), "give --%sidentity FILE", f.prefix)
+	}
+	f.passphraseOnly = true
+	return f.Read(of)
+}
+
+// shortPassphrase is the length below which a new passphrase gets a warning.
+const shortPassphrase = 12
+
+// ReadNew is [Flags.Read] for a secret that is being chosen: it asks twice.
+func (f Flags) ReadNew(of string) (Secret, error) {
+	if f.Given() {
+		return f.Read(of)
+	}
+	s, err := f.ask("Choose a passphrase for "+of+": ", of)
+	if err != nil {
+		return Secret{}, err
+	}
+	if utf8.RuneCount(s.Bytes) < shortPassphrase {
+		term.Sayf(os.Stderr, "warning: whoever can read the file can try guesses without limit, and this passphrase is short; Ctrl-C lets you start again")
+	}
+	again, err := f.ask("Type it again: ", of)
+	if err == nil && !again.Equal(s) {
+		err = hint.With(errors.New("the two passphrases differ"), "nothing was changed; run the command again")
+	}
+	return again, err
+}
+
+func (f Flags) passphrase(of string) (Secret, error) {
+	if f.PassphraseFile == "" {
+		return f.ask("Passphrase of "+of+": ", of)
+	}
+	text, err := file.ReadText(f.PassphraseFile, maxPassphraseFile)
+	if err != nil {
+		return Secret{}, fmt.Errorf("reading the passphrase: %w", err)
+	}
+	if text = bytes.TrimSuffix(text, []byte("\n")); len(bytes.TrimSpace(text)) == 0 {
+		return Secret{}, fmt.Errorf("the passphrase file %s is empty", f.PassphraseFile)
+	}
+	return Secret{Passphrase, text}, nil
+}
+
+func (f Flags) ask(prompt, of string) (Secret, error) {
+	line, err := Prompt(prompt)
+	if errors.Is(err, ErrNoTerminal) {
+		flags := "--" + f.prefix + "passphrase-file FILE"
+		if !f.passphraseOnly {
+			flags += " or --" + f.prefix + "identity FILE"
+		}
+		return Secret{}, hint.With(fmt.Errorf("a secret is needed for %s, and %w", of, err), "run this in a terminal, or give %s", flags)
+	} else if err == nil && len(bytes.TrimSpace(line)) == 0 {
+		err = errors.New("the passphrase is empty")
+	}
+	return Secret{Passphrase, line}, err
+}
+
+func (f Flags) identity() (s Secret, encrypted bool, err error) {
+	text, err := file.Read(f.IdentityFile, maxIdentityFile)
+	if err != nil {
+		return Secret{}, false, fmt.Errorf("reading the identity: %w", err)
+	}
+	if encrypted = isEncrypted(text); encrypted {
+		if text, err = f.openIdentityFile(text); err != nil {
+			return Secret{}, true, fmt.Errorf("%s: %w", f.IdentityFile, err)
+		}
+	}
+	if s, err = ParseIdentityFile(text); err != nil {
+		err = fmt.Errorf("%s: %w", f.IdentityFile, err)
+	}
+	return s, encrypted, err
+}
+
+func (f Flags) openIdentityFile(file []byte) ([]byte, error) {
+	if kind, err := KindFor(file); err != nil {
+		return nil, err
+	} else if kind != Passphrase {
+		return nil, hint.With(errors.New("it is encrypted to another identity"), "give that identity instead")
+	}
+	f.passphraseOnly = true
+	passphrase, err := f.passphrase(f.IdentityFile)
+	if err != nil {
+		return nil, err
+	}
+	return passphrase.Decrypt(file)
+}

@@ -1,7 +1,0 @@
-package spcmd
-
-import "github.com/spf13/cobra"
-
-func homeCommands() []*cobra.Command {
-	return []*cobra.Command{newInitCommand(), newKitCommand(), newVaultCommand(), newSetupCommand(), newDoctorCommand(), newRecoverCommand()}
-}

@@ -1,0 +1,83 @@
+// Package testbin builds this module's programs for tests, and runs them.
+package testbin
+
+import (
+	"bytes"
+	"errors"
+	"os"
+	"os/exec"
+	"path"
+	"path/filepath"
+	"runtime"
+	"sync"
+	"testing"
+
+	"github.com/gofrs/flock"
+)
+
+var built sync.Map // package to a func() (string, error)
+
+// Root returns the top of the checkout.
+func Root() string {
+	_, file, _, _ := runtime.Caller(0)
+	return filepath.Join(filepath.Dir(file), "..", "..", "..")
+}
+
+// Build returns the path of the program in a package such as "cmd/sp". All
+// test processes share one copy, which go build leaves alone while it is fresh.
+func Build(t testing.TB, pkg string) string {
+	t.Helper()
+	once, _ := built.LoadOrStore(pkg, sync.OnceValues(func() (string, error) { return build(pkg) }))
+	program, err := once.(func() (string, error))()
+	if err != nil {
+		t.Fatalf("building %s: %v", pkg, err)
+	}
+	return program
+}
+
+func build(pkg string) (string, error) {
+	dir := filepath.Join(Root(), ".tools", "testbin")
+	if err := os.MkdirAll(dir, 0o755); err != nil {
+		return "", err
+	}
+	program := filepath.Join(dir, path.Base(pkg))
+	lock := flock.New(program + ".lock")
+	if err := lock.Lock(); err != nil {
+		return "", err
+	}
+	defer lock.Close()
+	cmd := exec.Command("go", "build", "-buildvcs=false", "-o", program, "./"+pkg)
+	cmd.Dir, cmd.Env = Root(), append(os.Environ(), "CGO_ENABLED=0")
+	if output, err := cmd.CombinedOutput(); err != nil {
+		return "", errors.Join(err, errors.New(string(output)))
+	}
+	return program, nil
+}
+
+// An Output is what a program printed, and its exit code.
+type Output struct {
+	Stdout, Stderr string
+	Code           int
+}
+
+// Run runs cmd to its end.
+func Run(t testing.TB, cmd *exec.Cmd) Output {
+	t.Helper()
+	var stdout, stderr bytes.Buffer
+	cmd.Stdout, cmd.Stderr = &stdout, &stderr
+	var exit *exec.ExitError
+	if err := cmd.Run(); err != nil && !errors.As(err, &exit) {
+		t.Fatalf("%v: %v", cmd.Args, err)
+	}
+	return Output{stdout.String(), stderr.String(), cmd.ProcessState.ExitCode()}
+}
+
+// Expect runs a program, and fails the test unless it exits with code.
+func Expect(t testing.TB, code int, program string, args ...string) Output {
+	t.Helper()
+	out := Run(t, exec.Command(program, args...))
+	if out.Code != code {
+		t.Fatalf("%s %q exited %d, want %d\n%s%s", filepath.Base(program), args, out.Code, code, out.Stdout, out.Stderr)
+	}
+	return out
+}
