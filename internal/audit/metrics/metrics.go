@@ -8,8 +8,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/spf13/pflag"
-
 	"github.com/spoor-audit/spoor/internal/host/file"
 )
 
@@ -17,11 +15,6 @@ const (
 	lastSuccess  = "last_success_timestamp_seconds"
 	maxFileBytes = 1 << 20
 )
-
-// Flag adds --metrics-file.
-func Flag(flags *pflag.FlagSet, path *string) {
-	flags.StringVar(path, "metrics-file", "", "write Prometheus textfile metrics to `FILE`, whatever the outcome")
-}
 
 // A Run is what one command found. Fill in what is known, and write it even
 // when the command fails: that is when someone must be paged.

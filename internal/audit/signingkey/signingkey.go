@@ -10,14 +10,13 @@ import (
 	"os/exec"
 	"regexp"
 
-	"github.com/spf13/pflag"
-	"golang.org/x/term"
-
 	"github.com/spoor-audit/spoor/checkpoint"
 	"github.com/spoor-audit/spoor/checkpoint/sigstore"
 	"github.com/spoor-audit/spoor/internal/hint"
 	"github.com/spoor-audit/spoor/internal/host/file"
+	"github.com/spoor-audit/spoor/internal/host/secret"
 	"github.com/spoor-audit/spoor/internal/ui/exit"
+	"github.com/spoor-audit/spoor/internal/ui/term"
 )
 
 const maxKeyBytes = 64 << 10
@@ -36,17 +35,6 @@ func Plugin(ref string) string {
 type Flags struct {
 	Ref          string
 	PasswordFile string
-}
-
-// Register adds --key and --key-password-file.
-func (f *Flags) Register(flags *pflag.FlagSet) {
-	flags.StringVar(&f.Ref, "key", "", "sign with `REF`: a key file, a cosign key file, or a KMS key as PLUGIN://KEY (default the home's checkpoint.key)")
-	f.RegisterPassword(flags)
-}
-
-// RegisterPassword adds only --key-password-file.
-func (f *Flags) RegisterPassword(flags *pflag.FlagSet) {
-	flags.StringVar(&f.PasswordFile, "key-password-file", "", "read a cosign key's password from `FILE` (default $COSIGN_PASSWORD, else a prompt)")
 }
 
 // Load returns the signer that the flags name, or else the one in the file at
@@ -126,10 +114,8 @@ func (f Flags) password() ([]byte, error) {
 		return bytes.TrimSuffix(data, []byte("\n")), err
 	}
 	password, set := os.LookupEnv("COSIGN_PASSWORD")
-	if terminal := int(os.Stdin.Fd()); !set && term.IsTerminal(terminal) {
-		fmt.Fprint(os.Stderr, "Password of the checkpoint key: ")
-		defer fmt.Fprintln(os.Stderr)
-		return term.ReadPassword(terminal)
+	if set || !term.IsTerminal(os.Stdin) {
+		return []byte(password), nil
 	}
-	return []byte(password), nil
+	return secret.Prompt("Password of the checkpoint key: ")
 }

@@ -1,5 +1,4 @@
-// Package stores turns the store URLs that users type into stores, and holds
-// the flags of every command that takes one.
+// Package stores turns the store URLs that users type into stores.
 package stores
 
 import (
@@ -10,12 +9,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/spf13/pflag"
-
 	"github.com/spoor-audit/spoor/export"
-	"github.com/spoor-audit/spoor/export/s3"
 	"github.com/spoor-audit/spoor/internal/hint"
-	"github.com/spoor-audit/spoor/internal/ui/days"
 	"github.com/spoor-audit/spoor/internal/ui/exit"
 )
 
@@ -33,15 +28,6 @@ type Options struct {
 	// Retain and Governance lock the objects that are added to S3 stores.
 	Retain     time.Duration
 	Governance bool
-}
-
-// AddFlags adds --store and the flags for reaching S3.
-func (o *Options) AddFlags(flags *pflag.FlagSet) {
-	flags.StringArrayVar(&o.URLs, "store", nil, "a store's `URL`: a folder, or s3://BUCKET/PREFIX?endpoint=URL&region=R (default $"+Variable+")")
-	flags.StringVar(&o.Profile, "aws-profile", "", "the AWS profile `NAME` for S3 stores")
-	flags.StringVar(&o.CAFile, "ca-file", "", "PEM `FILE` with the private CA of S3 stores")
-	o.Timeout = s3.DefaultTimeout
-	flags.Var((*days.Duration)(&o.Timeout), "store-timeout", "give each try of an S3 request this `DURATION`")
 }
 
 // Named returns the URLs given with --store, or else the one in $SPOOR_STORE.

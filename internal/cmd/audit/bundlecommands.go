@@ -14,6 +14,7 @@ import (
 	"github.com/spoor-audit/spoor/chain"
 	"github.com/spoor-audit/spoor/internal/audit/bundle"
 	"github.com/spoor-audit/spoor/internal/audit/evidence"
+	"github.com/spoor-audit/spoor/internal/cmd/cli"
 	"github.com/spoor-audit/spoor/internal/event"
 	"github.com/spoor-audit/spoor/internal/hint"
 	"github.com/spoor-audit/spoor/internal/host/file"
@@ -59,8 +60,8 @@ Anyone with the log's trust file can check the bundle offline, with
 	flags.StringVar(&opts.request.Trust, "trust", "", "the trust `FILE` (default: the home's)")
 	flags.StringVar(&opts.request.Policy, "policy", "", "demand the witness quorum of this tlog-policy `FILE`")
 	flags.BoolVar(&opts.json, "json", false, "print the result as one JSON object")
-	opts.request.Stores.AddFlags(flags)
-	opts.secret.Register(cmd)
+	cli.StoreFlags(flags, &opts.request.Stores)
+	cli.SecretFlags(cmd.Flags(), &opts.secret)
 	return cmd
 }
 

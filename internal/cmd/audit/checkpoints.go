@@ -18,6 +18,7 @@ import (
 	"github.com/spoor-audit/spoor/internal/audit/evidence"
 	"github.com/spoor-audit/spoor/internal/audit/stores"
 	"github.com/spoor-audit/spoor/internal/audit/trustfile"
+	"github.com/spoor-audit/spoor/internal/cmd/cli"
 	"github.com/spoor-audit/spoor/internal/hint"
 	"github.com/spoor-audit/spoor/internal/ui/days"
 	"github.com/spoor-audit/spoor/internal/ui/exit"
@@ -49,7 +50,7 @@ are listed even if the store has nothing of them.`,
 		Args:    cobra.NoArgs,
 		RunE:    func(cmd *cobra.Command, _ []string) error { return runCheckpoints(cmd, opts) },
 	}
-	opts.stores.AddFlags(cmd.Flags())
+	cli.StoreFlags(cmd.Flags(), &opts.stores)
 	cmd.Flags().StringArrayVar(&opts.trusts, "trust", nil, "a trust file, or a folder of them or of kits; repeat for more `PATH`s")
 	cmd.Flags().Var((*days.Duration)(&opts.maxAge), "max-age", "exit 4 if a log's job has not run for this `DURATION`, such as 3h or 2d")
 	cmd.Flags().BoolVar(&opts.json, "json", false, "print one JSON object for each log")
@@ -175,18 +176,14 @@ func newLogRow(store export.Store, log export.Log, maxAge time.Duration) logRow 
 }
 
 func writeLogTable(w, remarks io.Writer, rows []logRow, manyStores bool) error {
-	t := table.New(w, term.Width(w), term.PainterFor(w), []table.Column{
+	var cells [][]table.Cell
+	for _, row := range rows {
+		cells = append(cells, row.cells(manyStores))
+	}
+	err := table.Print(w, term.Width(w), []table.Column{
 		{Title: "ORIGIN", Shrink: 24}, {Title: "STORE", Optional: true, Shrink: 16}, {Title: "SIZE", Right: true},
 		{Title: "ROOT", Drop: 2}, {Title: "LAST RUN"}, {Title: "SIGNATURES", Drop: 1}, {Title: "STATE"},
-	})
-	for _, row := range rows {
-		t.Measure(row.cells(manyStores))
-	}
-	t.Header()
-	for _, row := range rows {
-		t.Row(row.cells(manyStores))
-	}
-	err := t.Flush()
+	}, cells)
 	for _, row := range rows {
 		printFindingsAndNotes(remarks, row.Findings, row.Notes)
 		if row.Error != "" {

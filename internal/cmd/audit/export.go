@@ -43,9 +43,9 @@ type exportOptions struct {
 }
 
 func (o *exportOptions) addFlags(flags *pflag.FlagSet) {
-	o.stores.AddFlags(flags)
-	o.key.Register(flags)
-	metrics.Flag(flags, &o.metricsFile)
+	cli.StoreFlags(flags, &o.stores)
+	keyFlags(flags, &o.key)
+	metricsFlag(flags, &o.metricsFile)
 	flags.StringVar(&o.trust, "trust", "", "the trust `FILE` (default the home's trust.json)")
 	flags.StringVar(&o.policy, "policy", "", "ask the witnesses in this tlog-policy `FILE` to cosign")
 	flags.BoolVar(&o.mirror, "mirror", false, "also ship the encrypted journal, so that 'audit restore' can rebuild it")

@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/spoor-audit/spoor/internal/audit/signingkey"
 	"github.com/spoor-audit/spoor/internal/ui/exit"
 )
 
@@ -25,4 +26,18 @@ func refuseEmptyFlags(cmd *cobra.Command, _ []string) (err error) {
 		}
 	})
 	return err
+}
+
+// keyFlags adds --key and --key-password-file.
+func keyFlags(flags *pflag.FlagSet, f *signingkey.Flags) {
+	flags.StringVar(&f.Ref, "key", "", "sign with `REF`: a key file, a cosign key file, or a KMS key as PLUGIN://KEY (default the home's checkpoint.key)")
+	keyPasswordFlag(flags, f)
+}
+
+func keyPasswordFlag(flags *pflag.FlagSet, f *signingkey.Flags) {
+	flags.StringVar(&f.PasswordFile, "key-password-file", "", "read a cosign key's password from `FILE` (default $COSIGN_PASSWORD, else a prompt)")
+}
+
+func metricsFlag(flags *pflag.FlagSet, path *string) {
+	flags.StringVar(path, "metrics-file", "", "write Prometheus textfile metrics to `FILE`, whatever the outcome")
 }

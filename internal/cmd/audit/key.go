@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"path/filepath"
 	"strings"
-	"text/tabwriter"
 
 	"github.com/spf13/cobra"
 
@@ -16,6 +15,7 @@ import (
 	"github.com/spoor-audit/spoor/internal/cmd/cli"
 	"github.com/spoor-audit/spoor/internal/host/home"
 	"github.com/spoor-audit/spoor/internal/ui/safetext"
+	"github.com/spoor-audit/spoor/internal/ui/table"
 )
 
 func newKeyCommand() *cobra.Command {
@@ -54,7 +54,7 @@ that a witness's operator needs to accept this log.`,
 		Args:    cobra.NoArgs,
 		RunE:    func(cmd *cobra.Command, _ []string) error { return runKeyShow(cmd, opts) },
 	}
-	opts.key.Register(cmd.Flags())
+	keyFlags(cmd.Flags(), &opts.key)
 	cmd.Flags().Lookup("key").Usage = "show the key `REF`: a private or public key file, or a KMS key as PLUGIN://KEY (default the home's checkpoint.key)"
 	cmd.Flags().BoolVar(&opts.json, "json", false, "print one JSON object")
 	return cmd
@@ -139,20 +139,22 @@ func runKeyList(cmd *cobra.Command, opts keyListOptions) error {
 	if h, err := cli.Home(cmd); err == nil {
 		files = keyFilesOf(h)
 	}
-	out := tabwriter.NewWriter(cmd.OutOrStdout(), 0, 0, 2, ' ', 0) // a key is never cut to fit
-	if !opts.json {
-		fmt.Fprintln(out, "ID\tTYPE\tFILE\tVERIFIER KEY")
-	}
+	out := cmd.OutOrStdout()
+	var cells [][]table.Cell
 	for _, key := range trust.Keys {
 		row := describeKey(key)
 		row.File = files[key]
 		if !opts.json {
-			fmt.Fprintf(out, "%s\t%s\t%s\t%s\n", row.ID, row.Type, cmp.Or(row.File, "-"), row.Key)
+			cells = append(cells, []table.Cell{{Text: row.ID}, {Text: row.Type}, {Text: cmp.Or(row.File, "-")}, {Text: row.Key}})
 		} else if err := safetext.WriteJSON(out, row); err != nil {
 			return err
 		}
 	}
-	return out.Flush()
+	if opts.json {
+		return nil
+	}
+	const anyWidth = 0 // a key is never cut to fit
+	return table.Print(out, anyWidth, []table.Column{{Title: "ID"}, {Title: "TYPE"}, {Title: "FILE"}, {Title: "VERIFIER KEY"}}, cells)
 }
 
 // keyFilesOf maps verifier keys to the names of the home's files that hold them.

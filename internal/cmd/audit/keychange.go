@@ -35,7 +35,7 @@ Only the public half is stored. To sign with it, give it to export as --key.`,
 			return runKeyAdd(cmd, opts)
 		},
 	}
-	opts.key.RegisterPassword(cmd.Flags())
+	keyPasswordFlag(cmd.Flags(), &opts.key)
 	cmd.Flags().StringVar(&opts.trust, "trust", "", "the trust `FILE` to change (default the home's)")
 	cmd.Flags().BoolVar(&opts.json, "json", false, "print one JSON object")
 	return cmd

@@ -19,6 +19,7 @@ import (
 	"github.com/spoor-audit/spoor/internal/audit/evidence"
 	"github.com/spoor-audit/spoor/internal/audit/stores"
 	"github.com/spoor-audit/spoor/internal/audit/trustfile"
+	"github.com/spoor-audit/spoor/internal/cmd/cli"
 	"github.com/spoor-audit/spoor/internal/hint"
 	"github.com/spoor-audit/spoor/internal/host/file"
 	"github.com/spoor-audit/spoor/internal/ui/exit"
@@ -44,7 +45,7 @@ verifies it with only the trust file.`,
 		RunE:    func(cmd *cobra.Command, args []string) error { return runProve(cmd, opts, args[0]) },
 	}
 	flags := cmd.Flags()
-	opts.stores.AddFlags(flags)
+	cli.StoreFlags(flags, &opts.stores)
 	flags.StringVar(&opts.journal, "journal", "", "read the home or journal folder at `PATH` (default the home)")
 	flags.StringVar(&opts.trust, "trust", "", "the trust `FILE` (default the home's)")
 	flags.StringVar(&opts.policy, "policy", "", "exit 4, with no proof, unless the checkpoint has the quorum of this tlog-policy `FILE`")

@@ -15,6 +15,7 @@ import (
 	"github.com/spoor-audit/spoor/internal/audit/evidence"
 	"github.com/spoor-audit/spoor/internal/audit/stores"
 	"github.com/spoor-audit/spoor/internal/audit/trustfile"
+	"github.com/spoor-audit/spoor/internal/cmd/cli"
 	"github.com/spoor-audit/spoor/internal/hint"
 	"github.com/spoor-audit/spoor/internal/host/file"
 	"github.com/spoor-audit/spoor/internal/host/home"
@@ -45,7 +46,7 @@ the branches are listed, and --checkpoint chooses one.`,
 		Args:    cobra.NoArgs,
 		RunE:    func(cmd *cobra.Command, _ []string) error { return runRestore(cmd, opts) },
 	}
-	opts.stores.AddFlags(cmd.Flags())
+	cli.StoreFlags(cmd.Flags(), &opts.stores)
 	cmd.Flags().StringVar(&opts.trust, "trust", "", "the log's trust `FILE`, from its kit (default the home's trust.json)")
 	cmd.Flags().StringVar(&opts.to, "to", "", "the new or empty `DIR` to restore into")
 	cmd.Flags().StringVar(&opts.checkpoint, "checkpoint", "", "restore the checkpoint with this `NAME`, or size")

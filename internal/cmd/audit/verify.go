@@ -8,6 +8,7 @@ import (
 
 	"github.com/spoor-audit/spoor/internal/audit/evidence"
 	"github.com/spoor-audit/spoor/internal/audit/metrics"
+	"github.com/spoor-audit/spoor/internal/cmd/cli"
 	"github.com/spoor-audit/spoor/internal/ui/days"
 	"github.com/spoor-audit/spoor/internal/ui/exit"
 	"github.com/spoor-audit/spoor/internal/ui/term"
@@ -37,11 +38,11 @@ The journal alone cannot show that it was replaced or put back to an older copy.
 	}
 	flags := cmd.Flags()
 	flags.StringVar(&opts.request.Trust, "trust", "", "the trust `FILE`, from a copy kept off this machine")
-	opts.request.Stores.AddFlags(flags)
+	cli.StoreFlags(flags, &opts.request.Stores)
 	flags.StringVar(&opts.request.Policy, "policy", "", "demand the witness quorum of this tlog-policy `FILE`")
 	flags.Var((*days.Duration)(&opts.request.MaxLag), "max-lag", "exit 4 if a record older than this `DURATION`, such as 1h or 2d, is in no checkpoint")
 	flags.BoolVar(&opts.json, "json", false, "print the verdict as one JSON object")
-	metrics.Flag(flags, &opts.metricsFile)
+	metricsFlag(flags, &opts.metricsFile)
 	return cmd
 }
 

@@ -1,4 +1,4 @@
-// Package cli holds what all commands share: help, error reports and the home flag.
+// Package cli holds what all commands share: help, error reports and the common flags.
 package cli
 
 import (

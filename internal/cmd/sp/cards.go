@@ -12,6 +12,7 @@ import (
 	"github.com/spoor-audit/spoor/internal/broker/wire"
 	"github.com/spoor-audit/spoor/internal/client/console"
 	"github.com/spoor-audit/spoor/internal/client/control"
+	"github.com/spoor-audit/spoor/internal/cmd/cli"
 	"github.com/spoor-audit/spoor/internal/event"
 	"github.com/spoor-audit/spoor/internal/host/secret"
 	"github.com/spoor-audit/spoor/internal/ui/exit"
@@ -91,7 +92,7 @@ card. A yes to a call card covers that exact call, once.`,
 		}),
 	}
 	cmd.Flags().StringSliceVar(&opts.only, "only", nil, "narrow a session card to these `ACTIONS`, separated by commas")
-	opts.secret.Register(cmd)
+	cli.SecretFlags(cmd.Flags(), &opts.secret)
 	return cmd
 }
 

@@ -13,6 +13,7 @@ import (
 	"github.com/spoor-audit/spoor/internal/broker/action/catalog"
 	"github.com/spoor-audit/spoor/internal/broker/vault"
 	"github.com/spoor-audit/spoor/internal/broker/vault/inventory"
+	"github.com/spoor-audit/spoor/internal/cmd/cli"
 	"github.com/spoor-audit/spoor/internal/hint"
 	"github.com/spoor-audit/spoor/internal/host/secret"
 	"github.com/spoor-audit/spoor/internal/ui/safetext"
@@ -41,7 +42,7 @@ an action that is added or changed.`,
 		Args:    cobra.ExactArgs(1),
 		RunE:    func(cmd *cobra.Command, args []string) error { return runCatalogApply(cmd, args[0], opts) },
 	}
-	opts.secret.Register(cmd)
+	cli.SecretFlags(cmd.Flags(), &opts.secret)
 	cmd.Flags().BoolVar(&opts.dryRun, "dry-run", false, "show the changes and stop")
 	return cmd
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/spoor-audit/spoor/internal/hint"
 	"github.com/spoor-audit/spoor/internal/ui/exit"
 	"github.com/spoor-audit/spoor/internal/ui/table"
+	"github.com/spoor-audit/spoor/internal/ui/term"
 )
 
 type catalogImportOptions struct {
@@ -82,6 +83,7 @@ func listOperations(cmd *cobra.Command, operations []openapi.Operation, asJSON b
 		rows = append(rows, []table.Cell{{Text: op.ID}, {Text: op.Method}, {Text: op.Path}, {Text: op.Summary}})
 	}
 	defer fmt.Fprintln(cmd.ErrOrStderr(), "Choose with --operation ID.")
-	return writeInventoryTable(out, rows, table.Column{Title: "ID"}, table.Column{Title: "METHOD"},
-		table.Column{Title: "PATH", Shrink: 24}, table.Column{Title: "SUMMARY", Shrink: 16, Drop: 1})
+	return table.Print(out, term.Width(out), []table.Column{
+		{Title: "ID"}, {Title: "METHOD"}, {Title: "PATH", Shrink: 24}, {Title: "SUMMARY", Shrink: 16, Drop: 1},
+	}, rows)
 }

@@ -41,7 +41,7 @@ approve, so do not run it where an agent can: in its terminal, or in tmux or scr
 		Args:    cobra.NoArgs,
 		RunE:    func(cmd *cobra.Command, _ []string) error { return runConsole(cmd, options) },
 	}
-	options.secret.Register(cmd)
+	cli.SecretFlags(cmd.Flags(), &options.secret)
 	return cmd
 }
 

@@ -13,6 +13,7 @@ import (
 	"github.com/spoor-audit/spoor/internal/broker/action/catalog"
 	"github.com/spoor-audit/spoor/internal/broker/vault"
 	"github.com/spoor-audit/spoor/internal/broker/vault/credential"
+	"github.com/spoor-audit/spoor/internal/cmd/cli"
 	"github.com/spoor-audit/spoor/internal/hint"
 	"github.com/spoor-audit/spoor/internal/host/secret"
 	"github.com/spoor-audit/spoor/internal/ui/exit"
@@ -85,7 +86,7 @@ are refused. Revoke the secret at the service yourself.`,
 		Args:    cobra.ExactArgs(1),
 		RunE:    func(cmd *cobra.Command, args []string) error { return runCredentialRemove(cmd, args[0], flags) },
 	}
-	flags.Register(cmd)
+	cli.SecretFlags(cmd.Flags(), &flags)
 	return cmd
 }
 

@@ -12,6 +12,7 @@ import (
 
 	"github.com/spoor-audit/spoor/internal/broker/vault/inventory"
 	"github.com/spoor-audit/spoor/internal/ui/table"
+	"github.com/spoor-audit/spoor/internal/ui/term"
 )
 
 func newCredentialListCommand() *cobra.Command {
@@ -59,9 +60,9 @@ func runCredentialList(cmd *cobra.Command, opts inventoryOptions) error {
 	for _, row := range rows {
 		cells = append(cells, row.cells())
 	}
-	return writeInventoryTable(out, cells, []table.Column{
+	return table.Print(out, term.Width(out), []table.Column{
 		{Title: "ID"}, {Title: "KIND"}, {Title: "APPROVE"}, {Title: "HOSTS", Shrink: 20}, {Title: "CHANGED", Drop: 1}, {Title: "ACTIONS", Shrink: 20, Wrap: true},
-	}...)
+	}, cells)
 }
 
 func (r credentialRow) cells() []table.Cell {

@@ -12,6 +12,7 @@ import (
 	"github.com/spoor-audit/spoor/internal/broker/action/catalog"
 	"github.com/spoor-audit/spoor/internal/broker/vault/credential"
 	"github.com/spoor-audit/spoor/internal/broker/vault/inventory"
+	"github.com/spoor-audit/spoor/internal/cmd/cli"
 	"github.com/spoor-audit/spoor/internal/hint"
 	"github.com/spoor-audit/spoor/internal/host/file"
 	"github.com/spoor-audit/spoor/internal/host/secret"
@@ -30,7 +31,7 @@ type credentialSecretOptions struct {
 }
 
 func (o *credentialSecretOptions) register(cmd *cobra.Command) {
-	o.secret.Register(cmd)
+	cli.SecretFlags(cmd.Flags(), &o.secret)
 	flags := cmd.Flags()
 	flags.StringVar(&o.secretFile, "secret-file", "", "read the credential's secret from `FILE` (- for standard input)")
 	flags.BoolVar(&o.generate, "generate", false, "ssh: make a dedicated key, and print its authorized_keys line")

@@ -35,7 +35,7 @@ does not count.`,
 		Args:    cobra.NoArgs,
 		RunE:    func(cmd *cobra.Command, _ []string) error { return runDoctor(cmd, opts) },
 	}
-	opts.Stores.AddFlags(cmd.Flags())
+	cli.StoreFlags(cmd.Flags(), &opts.Stores)
 	opts.MaxLag = 24 * time.Hour
 	cmd.Flags().Var((*days.Duration)(&opts.MaxLag), "max-lag", "fail if a record older than this `DURATION`, such as 1h or 2d, is in no checkpoint")
 	cmd.Flags().BoolVar(&opts.json, "json", false, "print JSON Lines")

@@ -37,8 +37,8 @@ An existing home is never overwritten. If init is interrupted, run it again.`,
 	}
 	cmd.Flags().StringVar(&opts.origin, "origin", "", "the log's `NAME` in checkpoints, never to be used for another log (default spoor/HOST/RANDOM)")
 	cmd.Flags().StringArrayVar(&opts.recipients, "recipient", nil, "let this `AGE` recipient read the journals too; may be repeated")
-	opts.vault.Register(cmd)
-	opts.audit.RegisterPassphraseAs(cmd, "audit", "the audit identity")
+	cli.SecretFlags(cmd.Flags(), &opts.vault)
+	cli.SecondPassphraseFlag(cmd.Flags(), &opts.audit, "audit", "the audit identity")
 	return cmd
 }
 

@@ -3,7 +3,6 @@ package sp
 import (
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"strings"
 
@@ -18,7 +17,6 @@ import (
 	"github.com/spoor-audit/spoor/internal/host/home"
 	"github.com/spoor-audit/spoor/internal/host/secret"
 	"github.com/spoor-audit/spoor/internal/ui/safetext"
-	"github.com/spoor-audit/spoor/internal/ui/table"
 	"github.com/spoor-audit/spoor/internal/ui/term"
 )
 
@@ -38,7 +36,7 @@ type inventoryOptions struct {
 }
 
 func (o *inventoryOptions) register(cmd *cobra.Command) {
-	o.secret.Register(cmd)
+	cli.SecretFlags(cmd.Flags(), &o.secret)
 	cmd.Flags().BoolVar(&o.fromVault, "vault", false, "read the vault, not its plain copy (implied by --passphrase-file and --identity)")
 	cmd.Flags().BoolVar(&o.json, "json", false, "print JSON Lines")
 }
@@ -109,18 +107,6 @@ func warnRefused(cmd *cobra.Command, inv inventory.Inventory, compiled *catalog.
 	for _, reason := range reasons {
 		warnf(cmd, "%s will be refused: %s", strings.Join(names[reason], ", "), reason)
 	}
-}
-
-func writeInventoryTable(w io.Writer, rows [][]table.Cell, columns ...table.Column) error {
-	t := table.New(w, term.Width(w), term.PainterFor(w), columns)
-	for _, row := range rows {
-		t.Measure(row)
-	}
-	t.Header()
-	for _, row := range rows {
-		t.Row(row)
-	}
-	return t.Flush()
 }
 
 func warnf(cmd *cobra.Command, format string, args ...any) {

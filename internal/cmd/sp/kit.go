@@ -37,8 +37,8 @@ vault's, unless init was given another), and a new passphrase for the kit.`,
 		RunE: func(cmd *cobra.Command, _ []string) error { return runKit(cmd, opts) },
 	}
 	cmd.Flags().StringVarP(&opts.out, "output", "o", "", "write the kit into `DIR`, which must not hold one")
-	opts.audit.Register(cmd)
-	opts.kit.RegisterPassphraseAs(cmd, "kit", "the kit's audit identity")
+	cli.SecretFlags(cmd.Flags(), &opts.audit)
+	cli.SecondPassphraseFlag(cmd.Flags(), &opts.kit, "kit", "the kit's audit identity")
 	return cmd
 }
 

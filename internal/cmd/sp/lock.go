@@ -9,6 +9,7 @@ import (
 	"github.com/spoor-audit/spoor/internal/broker/socket"
 	"github.com/spoor-audit/spoor/internal/broker/vault"
 	"github.com/spoor-audit/spoor/internal/client/control"
+	"github.com/spoor-audit/spoor/internal/cmd/cli"
 	"github.com/spoor-audit/spoor/internal/host/secret"
 )
 
@@ -24,7 +25,7 @@ func newUnlockCommand() *cobra.Command {
 			return runUnlock(cmd, client, flags)
 		}),
 	}
-	flags.Register(cmd)
+	cli.SecretFlags(cmd.Flags(), &flags)
 	return cmd
 }
 

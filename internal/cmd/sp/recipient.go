@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/spoor-audit/spoor/internal/broker/vault"
+	"github.com/spoor-audit/spoor/internal/cmd/cli"
 	"github.com/spoor-audit/spoor/internal/hint"
 	"github.com/spoor-audit/spoor/internal/host/secret"
 	"github.com/spoor-audit/spoor/internal/ui/safetext"
@@ -38,7 +39,7 @@ func newRecipientEditCommand(name, short string, edit recipientEdit) *cobra.Comm
 		Args:    cobra.MinimumNArgs(1),
 		RunE:    func(cmd *cobra.Command, args []string) error { return runRecipientEdit(cmd, args, flags, edit) },
 	}
-	flags.Register(cmd)
+	cli.SecretFlags(cmd.Flags(), &flags)
 	return cmd
 }
 
@@ -90,7 +91,7 @@ func newRecipientListCommand() *cobra.Command {
 		RunE:    func(cmd *cobra.Command, _ []string) error { return runRecipientList(cmd, opts) },
 	}
 	cmd.Flags().BoolVar(&opts.json, "json", false, "print JSON Lines")
-	opts.secret.Register(cmd)
+	cli.SecretFlags(cmd.Flags(), &opts.secret)
 	return cmd
 }
 

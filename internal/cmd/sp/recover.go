@@ -54,8 +54,8 @@ interrupted, run it again.`,
 	cmd.Flags().StringVar(&opts.Reason, "reason", "", "why the log cannot go on; this `TEXT` is journalled")
 	cmd.Flags().StringVar(&opts.Origin, "origin", "", "the successor's `NAME`, never used before (default the old one with a new random ending)")
 	cmd.Flags().StringVar(&opts.Trust, "trust", "", "the old log's trust `FILE` from the kit (default the home's)")
-	opts.Stores.AddFlags(cmd.Flags())
-	opts.secret.Register(cmd)
+	cli.StoreFlags(cmd.Flags(), &opts.Stores)
+	cli.SecretFlags(cmd.Flags(), &opts.secret)
 	return cmd
 }
 

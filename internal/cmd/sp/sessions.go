@@ -57,7 +57,7 @@ func runSessions(cmd *cobra.Command, client control.Client, asJSON bool) error {
 	for _, s := range snapshot.Sessions {
 		rows = append(rows, sessionCells(s))
 	}
-	return writeInventoryTable(out, rows, sessionColumns...)
+	return table.Print(out, term.Width(out), sessionColumns, rows)
 }
 
 func sessionCells(s wire.Session) []table.Cell {

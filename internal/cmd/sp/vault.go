@@ -43,8 +43,8 @@ has leaked, rotate the credentials as well.`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error { return runVaultPassphrase(cmd, opts) },
 	}
-	opts.old.Register(cmd)
-	opts.next.RegisterAs(cmd, "new", "the vault")
+	cli.SecretFlags(cmd.Flags(), &opts.old)
+	cli.SecondSecretFlags(cmd.Flags(), &opts.next, "new", "the vault")
 	return cmd
 }
 
@@ -115,8 +115,8 @@ identity itself stays the same, and so do the vault and any kit.`,
 		Args:    cobra.NoArgs,
 		RunE:    func(cmd *cobra.Command, _ []string) error { return runAuditPassphrase(cmd, opts) },
 	}
-	opts.old.Register(cmd)
-	opts.next.RegisterAs(cmd, "new", "the audit identity")
+	cli.SecretFlags(cmd.Flags(), &opts.old)
+	cli.SecondSecretFlags(cmd.Flags(), &opts.next, "new", "the audit identity")
 	return cmd
 }
 
@@ -158,6 +158,6 @@ because the copy of the recipients is gone or damaged.`,
 			return askAndChangeVault(cmd, flags, func(*vault.Contents) error { return nil })
 		},
 	}
-	flags.Register(cmd)
+	cli.SecretFlags(cmd.Flags(), &flags)
 	return cmd
 }

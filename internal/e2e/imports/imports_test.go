@@ -93,7 +93,7 @@ func TestImportsPointOneWay(t *testing.T) {
 			for _, imported := range imports {
 				ours := !strings.HasPrefix(imported, "+")
 				flags := within(imported, "+github.com/spf13")
-				if ours && !within(imported, allowed) || flags && !within(pkg, "internal/cmd internal/audit internal/host") {
+				if ours && !within(imported, allowed) || flags && !within(pkg, "internal/cmd") {
 					t.Errorf("on %s, %s imports %s", system, pkg, imported)
 				}
 			}

@@ -7,8 +7,6 @@ import (
 	"os"
 	"unicode/utf8"
 
-	"github.com/spf13/cobra"
-
 	"github.com/spoor-audit/spoor/internal/hint"
 	"github.com/spoor-audit/spoor/internal/host/file"
 	"github.com/spoor-audit/spoor/internal/ui/exit"
@@ -26,28 +24,9 @@ type Flags struct {
 	PassphraseFile string
 	IdentityFile   string
 
-	prefix         string // of the flags' names
-	passphraseOnly bool
-}
-
-// Register adds --passphrase-file and --identity to a command.
-func (f *Flags) Register(cmd *cobra.Command) {
-	cmd.Flags().StringVar(&f.PassphraseFile, "passphrase-file", "", "read the passphrase from `FILE` instead of asking")
-	cmd.Flags().StringVar(&f.IdentityFile, "identity", "", "use the age identity in `FILE`: plain, encrypted or a plugin's")
-}
-
-// RegisterAs adds --NAME-passphrase-file and --NAME-identity, for a command's
-// second secret, which protects what.
-func (f *Flags) RegisterAs(cmd *cobra.Command, name, what string) {
-	f.RegisterPassphraseAs(cmd, name, what)
-	f.passphraseOnly = false
-	cmd.Flags().StringVar(&f.IdentityFile, f.prefix+"identity", "", "protect "+what+" with the age identity in `FILE`")
-}
-
-// RegisterPassphraseAs is [Flags.RegisterAs] for a secret that can only be a passphrase.
-func (f *Flags) RegisterPassphraseAs(cmd *cobra.Command, name, what string) {
-	f.prefix, f.passphraseOnly = name+"-", true
-	cmd.Flags().StringVar(&f.PassphraseFile, f.prefix+"passphrase-file", "", "protect "+what+" with the passphrase in `FILE`")
+	// These two let a hint name the flags that the command really has.
+	Prefix         string // "new-" for --new-passphrase-file
+	PassphraseOnly bool
 }
 
 // Given reports whether a flag names a file.
@@ -60,7 +39,7 @@ func (f Flags) Read(of string) (Secret, error) {
 	}
 	s, encrypted, err := f.identity()
 	if err == nil && !encrypted && f.PassphraseFile != "" {
-		return Secret{}, exit.Usagef("give --%[1]sidentity or --%[1]spassphrase-file; both go together only if the identity file is encrypted", f.prefix)
+		return Secret{}, exit.Usagef("give --%[1]sidentity or --%[1]spassphrase-file; both go together only if the identity file is encrypted", f.Prefix)
 	}
 	return s, err
 }
@@ -74,11 +53,11 @@ func (f Flags) ReadFor(of string, file []byte) (Secret, error) {
 		return Secret{}, fmt.Errorf("%s: %w", of, err)
 	case kind == Passphrase && f.IdentityFile != "":
 		return Secret{}, hint.With(fmt.Errorf("%w: %s opens with a passphrase", ErrWrong, of),
-			"leave out --%[1]sidentity, and type the passphrase or give --%[1]spassphrase-file FILE", f.prefix)
+			"leave out --%[1]sidentity, and type the passphrase or give --%[1]spassphrase-file FILE", f.Prefix)
 	case kind != Passphrase && f.IdentityFile == "":
-		return Secret{}, hint.With(fmt.Errorf("%w: %s opens with an age identity", ErrWrong, of), "give --%sidentity FILE", f.prefix)
+		return Secret{}, hint.With(fmt.Errorf("%w: %s opens with an age identity", ErrWrong, of), "give --%sidentity FILE", f.Prefix)
 	}
-	f.passphraseOnly = true
+	f.PassphraseOnly = true
 	return f.Read(of)
 }
 
@@ -121,9 +100,9 @@ func (f Flags) passphrase(of string) (Secret, error) {
 func (f Flags) ask(prompt, of string) (Secret, error) {
 	line, err := Prompt(prompt)
 	if errors.Is(err, ErrNoTerminal) {
-		flags := "--" + f.prefix + "passphrase-file FILE"
-		if !f.passphraseOnly {
-			flags += " or --" + f.prefix + "identity FILE"
+		flags := "--" + f.Prefix + "passphrase-file FILE"
+		if !f.PassphraseOnly {
+			flags += " or --" + f.Prefix + "identity FILE"
 		}
 		return Secret{}, hint.With(fmt.Errorf("a secret is needed for %s, and %w", of, err), "run this in a terminal, or give %s", flags)
 	} else if err == nil && len(bytes.TrimSpace(line)) == 0 {
@@ -154,7 +133,7 @@ func (f Flags) openIdentityFile(file []byte) ([]byte, error) {
 	} else if kind != Passphrase {
 		return nil, hint.With(errors.New("it is encrypted to another identity"), "give that identity instead")
 	}
-	f.passphraseOnly = true
+	f.PassphraseOnly = true
 	passphrase, err := f.passphrase(f.IdentityFile)
 	if err != nil {
 		return nil, err

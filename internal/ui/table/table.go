@@ -1,8 +1,8 @@
 // Package table writes rows of hostile text as a table that fits the terminal,
 // or as CSV that is safe to open in a spreadsheet.
 //
-// A table holds no rows, so it suits any number of them: measure them all,
-// write the header, and then write them.
+// [Print] writes a table that is held whole. A [Table] holds no rows, so it suits
+// any number of them: measure them all, write the header, and then write them.
 package table
 
 import (
@@ -17,6 +17,8 @@ import (
 
 const (
 	gutter = "  "
+	// hang indents the rest of a long cell, so that it cannot pass for another.
+	hang = "  "
 	// maxPadded keeps one long cell from padding every other row.
 	maxPadded = 80
 )
@@ -71,7 +73,10 @@ func (t *Table) Measure(cells []Cell) {
 }
 
 // Header fixes the layout and writes the titles.
-func (t *Table) Header() {
+func (t *Table) Header() { t.Row(t.layOut()) }
+
+// layOut settles the width of each column, and returns the titles.
+func (t *Table) layOut() []Cell {
 	titles := make([]Cell, len(t.columns))
 	for i, c := range t.columns {
 		titles[i] = Cell{Text: c.Title, Style: term.Bold}
@@ -85,7 +90,7 @@ func (t *Table) Header() {
 	if t.width > 0 {
 		t.fit()
 	}
-	t.Row(titles)
+	return titles
 }
 
 // Row writes one row. Each of more is a further line of the last column.
@@ -124,7 +129,7 @@ func (t *Table) Row(cells []Cell, more ...Cell) {
 // the rest of a long cell still more, so that it cannot pass for another cell.
 // Where the last column is cramped, such lines run below the others, after a bar.
 func (t *Table) wrapped(cells []Cell, owed, indent int) {
-	const hang, cramped = "  ", 44
+	const cramped = 44
 	room := max(1, t.width-indent)
 	margin := strings.Repeat(" ", indent)
 	below := t.width > 0 && room < cramped && t.widths[0]+2*len(gutter) < indent

@@ -17,15 +17,22 @@ var columns = []Column{
 	{Title: "EXTRA", Drop: 1}, {Title: "DETAIL", Shrink: 12, Wrap: true},
 }
 
-func render(t interface{ Fatal(...any) }, width int, rows ...[]string) string {
-	var out strings.Builder
-	table := New(&out, width, false, columns)
+func cellsOf(rows [][]string) [][]Cell {
 	cells := make([][]Cell, len(rows))
 	for i, row := range rows {
 		for _, text := range row {
 			cells[i] = append(cells[i], Cell{Text: text})
 		}
-		table.Measure(cells[i])
+	}
+	return cells
+}
+
+func render(t interface{ Fatal(...any) }, width int, rows ...[]string) string {
+	var out strings.Builder
+	table := New(&out, width, false, columns)
+	cells := cellsOf(rows)
+	for _, row := range cells {
+		table.Measure(row)
 	}
 	table.Header()
 	for _, row := range cells {
@@ -54,13 +61,15 @@ func TestAnyTextFitsAndForgesNoRow(t *testing.T) {
 	if err := flag.Set("rapid.seed", "1"); err != nil {
 		t.Fatal(err)
 	}
-	hostile := rapid.OneOf(rapid.String(), rapid.StringOf(rapid.SampledFrom([]rune("a \n\r\t\x1b[\u202e\u009b語"))))
+	hostile := rapid.OneOf(rapid.String(), rapid.StringOf(rapid.SampledFrom([]rune("a \n\r\t\x1b[\u202e\u009b語\u0903☺\ufe0f"))))
 	rapid.Check(t, func(t *rapid.T) {
 		width := rapid.IntRange(24, 200).Draw(t, "width")
-		out := render(t, width, []string{"1", "", hostile.Draw(t, "name"), "x", hostile.Draw(t, "detail")})
-		for i, line := range strings.Split(strings.TrimSuffix(out, "\n"), "\n") {
-			if displaywidth.String(line) > width || safetext.Line(line) != line || i > 1 && !strings.HasPrefix(line, "   ") {
-				t.Fatalf("line %d is too wide, unsafe or not indented:\n%s", i, out)
+		row := []string{"1", "", hostile.Draw(t, "name"), "x", hostile.Draw(t, "detail")}
+		for _, out := range []string{render(t, width, row), printed(width, row)} {
+			for i, line := range strings.Split(strings.TrimSuffix(out, "\n"), "\n") {
+				if displaywidth.String(line) > width || safetext.Line(line) != line || i > 1 && !strings.HasPrefix(line, "   ") {
+					t.Fatalf("line %d is too wide, unsafe or not indented:\n%s", i, out)
+				}
 			}
 		}
 	})

@@ -1,0 +1,27 @@
+package table
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/spoor-audit/spoor/internal/testkit/must"
+)
+
+func printed(width int, rows ...[]string) string {
+	var out strings.Builder
+	must.Do(Print(&out, width, columns, cellsOf(rows)))
+	return out.String()
+}
+
+func TestWholeTableLayout(t *testing.T) {
+	rows := [][]string{{"7", "", "日本語の名前", "extra", "one two three four"}, {"12", "", "b", "", ""}}
+	for width, want := range map[int]string{
+		0:  " N  NAME          EXTRA  DETAIL\n 7  日本語の名前  extra  one two three four\n12  b\n",
+		33: " N  NAME     EXTRA  DETAIL\n 7  日本語…  extra  one two\n                      three four\n12  b\n",
+		24: " N  NAME   DETAIL\n 7  日本…  one two\n             three four\n12  b\n",
+	} {
+		if got := printed(width, rows...); got != want {
+			t.Errorf("at width %d:\n%s\nwant:\n%s", width, got, want)
+		}
+	}
+}
