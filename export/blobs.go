@@ -26,7 +26,7 @@ type blob struct {
 
 // addBlob stores content under its name. If other bytes have taken that name,
 // it adds a copy under the name with a tilde and a random ending.
-func (s shelf) addBlob(ctx context.Context, b blob, content []byte) (added bool, err error) {
+func (s logFolder) addBlob(ctx context.Context, b blob, content []byte) (added bool, err error) {
 	name := s.path(piecesDir, b.id+versionSuffix)
 	if added, err = s.add(ctx, name, content); added || err != nil {
 		return added, err
@@ -39,11 +39,11 @@ func (s shelf) addBlob(ctx context.Context, b blob, content []byte) (added bool,
 
 // A blobIndex finds every version and copy of a log's blobs.
 type blobIndex struct {
-	shelf
+	logFolder
 	copies map[string][]Object
 }
 
-func (s shelf) indexBlobs(ctx context.Context) (*blobIndex, error) {
+func (s logFolder) indexBlobs(ctx context.Context) (*blobIndex, error) {
 	index := &blobIndex{s, map[string][]Object{}}
 	for o, err := range s.listContent(ctx, piecesDir) {
 		if err != nil {
@@ -68,22 +68,24 @@ func (x *blobIndex) fetch(ctx context.Context, b blob) ([]byte, error) {
 	return nil, fmt.Errorf("%w: %s is missing or changed", errBadMirror, x.path(piecesDir, b.id+versionSuffix))
 }
 
-// allPieces follows an inventory's lists. It makes sure that the pieces of each
-// segment follow one another from offset 0, and returns the segments' lengths.
-func (x *blobIndex) allPieces(ctx context.Context, v inventory) ([]piece, map[chain.SegmentID]int64, error) {
-	parts, count := [][]piece{v.pieces}, 0
-	for v.earlier != (chain.Digest{}) {
-		content, err := x.fetch(ctx, listBlob(v.earlier))
+// allPieces follows a list back through the earlier ones. It makes sure that the
+// pieces of each segment follow one another from offset 0, and returns the
+// segments' lengths.
+func (x *blobIndex) allPieces(ctx context.Context, list pieceList) ([]piece, map[chain.SegmentID]int64, error) {
+	parts, count := [][]piece{list.pieces}, 0
+	for list.earlier != (chain.Digest{}) {
+		content, err := x.fetch(ctx, listBlob(list.earlier))
 		if err == nil {
-			v, err = parseList(content)
+			list, err = parseList(content)
 		}
 		if err != nil {
 			return nil, nil, err
 		}
-		if count += len(v.pieces); count > maxObjects {
+		count += len(list.pieces)
+		if count > maxObjects {
 			return nil, nil, fmt.Errorf("%w: it names more than %d pieces", errBadMirror, maxObjects)
 		}
-		parts = append(parts, v.pieces)
+		parts = append(parts, list.pieces)
 	}
 	slices.Reverse(parts)
 	pieces, lengths := slices.Concat(parts...), map[chain.SegmentID]int64{}

@@ -16,14 +16,15 @@ const maxCosignatureObjects = 128
 
 // cosignatureLines returns the signature lines, all unchecked, that are stored
 // in a checkpoint or arrived later.
-func (s shelf) cosignatureLines(ctx context.Context, c soundCheckpoint) ([]byte, error) {
+func (s logFolder) cosignatureLines(ctx context.Context, c storedCheckpoint) ([]byte, error) {
 	lines, fetched := slices.Clone(signatureLines(c.signed)), 0
 	for o, err := range s.listContent(ctx, cosignaturesDir) {
 		if err != nil {
 			return lines, err
 		}
-		t, ok := parseStem(o.Name)
-		if ok && t.size < c.size || fetched == maxCosignatureObjects {
+		t, ok := treeInName(o.Name)
+		past := ok && t.size < c.size // the listing has the newest first
+		if past || fetched == maxCosignatureObjects {
 			break
 		} else if t != c.tree {
 			continue
@@ -42,10 +43,10 @@ func (s shelf) cosignatureLines(ctx context.Context, c soundCheckpoint) ([]byte,
 
 // addCosignatures stores cosignatures that came after their checkpoint. The
 // object is a whole signed note, so that it can be checked alone.
-func (s shelf) addCosignatures(ctx context.Context, t tree, signed []byte, late []checkpoint.Cosignature) error {
+func (s logFolder) addCosignatures(ctx context.Context, t tree, signed []byte, late []checkpoint.Cosignature) error {
 	content := checkpoint.Attach(signed, late...)
 	sum := sha256.Sum256(content)
-	_, err := s.add(ctx, s.path(cosignaturesDir, fmt.Sprintf("%s-%x%s", t.stem(), sum[:8], versionSuffix)), content)
+	_, err := s.add(ctx, s.path(cosignaturesDir, fmt.Sprintf("%s-%x%s", t.namePrefix(), sum[:8], versionSuffix)), content)
 	return err
 }
 

@@ -2,10 +2,13 @@
 // an older copy of the journal back, or deleting it, can be caught.
 //
 // [Run] is one export: it verifies the journal, proves that it extends what
-// each [Store] holds, asks the witnesses, and adds a signed checkpoint. [Read]
-// is the other side: it checks what the stores hold, for package verify to
-// compare with a journal. [Restore] rebuilds a journal from a mirror, and
-// [Logs] lists the logs that share a store.
+// each [Store] holds, asks the witnesses, and adds a signed checkpoint. [Verify]
+// is the other side: it checks a journal against the stores. [Restore] rebuilds
+// a journal from a mirror, and [Logs] lists the logs that share a store.
+//
+// A mirror is a copy of the journal's bytes in a store. It is made of pieces,
+// which are stretches of segments, and of manifests, which each list the pieces
+// under one head. A heartbeat is a signed note that an export ran in some hour.
 //
 // The stores are the subpackages folder and s3. docs/stores.md gives the names
 // and the content of their objects.

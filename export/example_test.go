@@ -11,10 +11,9 @@ import (
 	"github.com/spoor-audit/spoor/checkpoint"
 	"github.com/spoor-audit/spoor/export"
 	"github.com/spoor-audit/spoor/export/folder"
-	"github.com/spoor-audit/spoor/verify"
 )
 
-// This example exports a journal, deletes it, catches that, and gets it back.
+// This example exports a journal and checks it. Then it deletes it, catches that, and gets it back.
 func Example() {
 	ctx := context.Background()
 	dir, err := os.MkdirTemp("", "example")
@@ -26,24 +25,25 @@ func Example() {
 	report, err := export.Run(ctx, export.Options{Journal: os.DirFS(journal), Trust: trust, Signer: signer, Stores: stores, Mirror: true})
 	exitOn(err)
 	exitOn(report.Stores[0].Err)
-	fmt.Println("valid:", report.Journal.Valid(), "added:", report.Stores[0].Added)
+	fmt.Println("added:", report.Stores[0].Added)
+
+	check := export.VerifyOptions{Journal: os.DirFS(journal), Trust: trust, Stores: stores}
+	verdict, err := export.Verify(ctx, check)
+	exitOn(err)
+	fmt.Println("valid:", verdict.Valid())
 
 	exitOn(os.RemoveAll(journal))
-	stored := export.Read(ctx, stores, trust, nil)
-	exitOn(stored.Err())
-	result, err := verify.Journal(ctx, os.DirFS(journal), verify.Options{Checkpoints: stored.Checkpoints})
+	verdict, err = export.Verify(ctx, check)
 	exitOn(err)
-	for _, finding := range stored.Findings {
-		result.Add(finding)
-	}
-	fmt.Println("cause:", result.Findings[0].Cause)
+	fmt.Println("valid:", verdict.Valid(), "cause:", verdict.Journal.Findings[0].Cause)
 
 	restored, err := export.Restore(ctx, stores[0], trust, journal, "")
 	exitOn(err)
 	fmt.Println("restored every record:", restored.Checkpoint.Size == report.Checkpoint.Size)
 	// Output:
-	// valid: true added: true
-	// cause: rolled-back
+	// added: true
+	// valid: true
+	// valid: false cause: rolled-back
 	// restored every record: true
 }
 

@@ -18,10 +18,10 @@ func TestNamesAreFrozen(t *testing.T) {
 	p := piece{segment: chain.SegmentID{Journal: chain.Actions, First: 7}, offset: 33, length: 5, hash: root}
 	for got, want := range map[string]string{
 		logDir("example.com/Laptop"):                                 "example.com_laptop-b898d0f31dea6a5b",
-		shelf{dir: "log"}.checkpointName(tree{184, root}):            "log/checkpoints/ffffffffffffff47-00000000000000000184-" + hash + ".v1",
+		logFolder{dir: "log"}.checkpointName(tree{184, root}):        "log/checkpoints/ffffffffffffff47-00000000000000000184-" + hash + ".v1",
 		heartbeatName(time.Date(2026, 3, 1, 10, 59, 0, 0, time.UTC)): "ffffffff965bf1df-20260301T10Z.v1",
 		p.blob().id:                         "00000000000000000007-actions-0000000033-" + hash,
-		inventory{root, []piece{p}}.lines(): "list " + hash + "\npiece 7 actions 33 5 " + hash + "\n",
+		pieceList{root, []piece{p}}.lines(): "list " + hash + "\npiece 7 actions 33 5 " + hash + "\n",
 	} {
 		if got != want {
 			t.Errorf("got %q, want %q", got, want)
@@ -40,11 +40,11 @@ func FuzzLogDir(f *testing.F) {
 	})
 }
 
-func FuzzParseStem(f *testing.F) {
-	f.Add(tree{184, sha256.Sum256(nil)}.stem() + versionSuffix)
-	f.Add(tree{}.stem())
+func FuzzTreeInName(f *testing.F) {
+	f.Add(tree{184, sha256.Sum256(nil)}.namePrefix() + versionSuffix)
+	f.Add(tree{}.namePrefix())
 	f.Fuzz(func(t *testing.T, name string) {
-		if parsed, ok := parseStem(name); ok && (parsed.size == 0 || !strings.Contains(name, parsed.stem())) {
+		if parsed, ok := treeInName(name); ok && (parsed.size == 0 || !strings.Contains(name, parsed.namePrefix())) {
 			t.Errorf("%q gives %+v", name, parsed)
 		}
 	})

@@ -49,11 +49,11 @@ func parseHeartbeat(text string) (heartbeat, error) {
 // heartbeatName is the same all through one hour of the clock.
 func heartbeatName(t time.Time) string {
 	hour := t.UTC().Truncate(time.Hour)
-	return countdown(uint64(hour.Unix())) + hour.Format("-20060102T15Z") + versionSuffix
+	return newestFirst(uint64(hour.Unix())) + hour.Format("-20060102T15Z") + versionSuffix
 }
 
 // addHeartbeat adds one unless this hour has one.
-func (s shelf) addHeartbeat(ctx context.Context, signer *checkpoint.Signer, h heartbeat) error {
+func (s logFolder) addHeartbeat(ctx context.Context, signer *checkpoint.Signer, h heartbeat) error {
 	name := heartbeatName(h.time)
 	for o, err := range s.listContent(ctx, heartbeatsDir) {
 		if base := path.Base(o.Name); err != nil || base == name {

@@ -50,11 +50,12 @@ func Logs(ctx context.Context, store Store, trusts []*checkpoint.Trust) ([]Log, 
 	byDir := map[string]*checkpoint.Trust{}
 	count := 0
 	for o, err := range store.List(ctx, ".") {
-		if count++; err == nil && count > maxLogs {
+		count++
+		if err == nil && count > maxLogs {
 			err = fmt.Errorf("it has more than %d entries at its top, which is the limit", maxLogs)
 		}
 		if err != nil {
-			return nil, shelf{store: store}.wrap(err)
+			return nil, logFolder{store: store}.wrap(err)
 		} else if o.Folder && logDirPattern.MatchString(o.Name) {
 			byDir[o.Name] = nil
 		}
@@ -67,7 +68,7 @@ func Logs(ctx context.Context, store Store, trusts []*checkpoint.Trust) ([]Log, 
 		logs = append(logs, Log{Folder: dir})
 	}
 	err := inParallel(len(logs), workers, func(i int) error {
-		return logs[i].fill(ctx, shelf{store, logs[i].Folder}, byDir[logs[i].Folder])
+		return logs[i].fill(ctx, logFolder{store, logs[i].Folder}, byDir[logs[i].Folder])
 	})
 	if err != nil {
 		return nil, err
@@ -78,17 +79,19 @@ func Logs(ctx context.Context, store Store, trusts []*checkpoint.Trust) ([]Log, 
 }
 
 // fill returns an error only if the store does not answer.
-func (l *Log) fill(ctx context.Context, place shelf, trust *checkpoint.Trust) error {
-	s := &survey{shelf: place, trust: trust}
-	if err := s.scan(ctx, newestCheckpoint); err != nil {
+func (l *Log) fill(ctx context.Context, place logFolder, trust *checkpoint.Trust) error {
+	s := &storeScan{logFolder: place, trust: trust}
+	if err := s.read(ctx, newestCheckpoint); err != nil {
 		return s.wrap(err)
 	}
 	l.Findings, l.Notes, l.Err = s.findings, s.allNotes(), s.wrap(s.err)
-	if l.Trusted = trust != nil; l.Trusted {
+	if trust != nil {
+		l.Trusted = true
 		l.Origin = trust.Origin
 	}
 	if c, err := checkpoint.Parse(s.newest.signed); err == nil {
-		l.Origin, l.Newest = c.Origin, s.newest.named(s.newest.name)
+		l.Origin = c.Origin
+		l.Newest = s.newest.forVerify()
 	}
 	if fork, found := s.forkAtNewest(); found {
 		l.Findings = append(l.Findings, fork)
@@ -97,7 +100,7 @@ func (l *Log) fill(ctx context.Context, place shelf, trust *checkpoint.Trust) er
 }
 
 // forkAtNewest finds the one kind of fork that shows without a journal.
-func (s *survey) forkAtNewest() (verify.Finding, bool) {
+func (s *storeScan) forkAtNewest() (verify.Finding, bool) {
 	for _, c := range s.checkpoints {
 		if c.trusted && c.size == s.newest.size && c.root != s.newest.root {
 			return verify.Finding{
@@ -109,7 +112,7 @@ func (s *survey) forkAtNewest() (verify.Finding, bool) {
 	return verify.Finding{}, false
 }
 
-func (l *Log) findHeartbeat(ctx context.Context, s shelf, trust *checkpoint.Trust) error {
+func (l *Log) findHeartbeat(ctx context.Context, s logFolder, trust *checkpoint.Trust) error {
 	latest, tries := time.Now().Add(maxClockSkew), 0
 	for o, err := range s.listContent(ctx, heartbeatsDir) {
 		if err != nil {
@@ -124,13 +127,15 @@ func (l *Log) findHeartbeat(ctx context.Context, s shelf, trust *checkpoint.Trus
 		h, err := openHeartbeat(signed, trust)
 		if err == nil && logDir(h.origin) == s.dir && heartbeatName(h.time) == path.Base(o.Name) && h.time.Before(latest) {
 			// One that was stored ahead of its time shows no life after that.
-			if l.LastRun = h.time; !o.Stored.IsZero() && o.Stored.Add(maxClockSkew).Before(h.time) {
+			l.LastRun = h.time
+			if !o.Stored.IsZero() && o.Stored.Add(maxClockSkew).Before(h.time) {
 				l.LastRun = o.Stored.UTC().Truncate(time.Second)
 			}
 			l.Origin, l.predecessor = h.origin, h.predecessor
 			return nil
 		}
-		if tries++; tries == 1 {
+		tries++
+		if tries == 1 {
 			l.Notes = append(l.Notes, fmt.Sprintf("store %s: %s is not a sound heartbeat, and is ignored", s.store, o.Name))
 		} else if tries == maxHeartbeatTries {
 			break
@@ -161,7 +166,10 @@ func linkSuccessors(logs []Log) {
 	}
 	for _, l := range logs {
 		old := byOrigin[l.predecessor]
-		if l.predecessor != "" && l.predecessor != l.Origin && old != nil && (l.Trusted || !old.Trusted) && !old.LastRun.After(l.LastRun) {
+		if l.predecessor == "" || l.predecessor == l.Origin || old == nil {
+			continue
+		}
+		if (l.Trusted || !old.Trusted) && !old.LastRun.After(l.LastRun) {
 			old.Successor = l.Origin
 		}
 	}

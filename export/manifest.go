@@ -38,64 +38,65 @@ func (p piece) blob() blob {
 	return blob{fmt.Sprintf("%020d-%s-%010d-%s", p.segment.First, p.segment.Journal, p.offset, p.hash), p.hash, int(p.length)}
 }
 
-// An inventory names the pieces of a journal, oldest first: those of an earlier
+// A pieceList names the pieces of a journal, oldest first: those of an earlier
 // list, then its own.
-type inventory struct {
+type pieceList struct {
 	earlier chain.Digest // that list's hash, or zero
 	pieces  []piece
 }
 
 func listBlob(hash chain.Digest) blob { return blob{"list-" + hash.String(), hash, maxListBytes} }
 
-func (v inventory) lines() string {
+func (list pieceList) lines() string {
 	var b strings.Builder
-	if v.earlier != (chain.Digest{}) {
-		fmt.Fprintf(&b, "list %s\n", v.earlier)
+	if list.earlier != (chain.Digest{}) {
+		fmt.Fprintf(&b, "list %s\n", list.earlier)
 	}
-	for _, p := range v.pieces {
+	for _, p := range list.pieces {
 		fmt.Fprintf(&b, "piece %d %s %d %d %s\n", p.segment.First, p.segment.Journal, p.offset, p.length, p.hash)
 	}
 	return b.String()
 }
 
-// asList returns the inventory as an object of its own.
-func (v inventory) asList() (blob, []byte) {
-	content := []byte(listTitle + "\n" + v.lines())
+// asList returns the pieceList as an object of its own.
+func (list pieceList) asList() (blob, []byte) {
+	content := []byte(listTitle + "\n" + list.lines())
 	return listBlob(sha256.Sum256(content)), content
 }
 
-func parseList(content []byte) (inventory, error) {
+func parseList(content []byte) (pieceList, error) {
 	lines, ok := strings.CutPrefix(string(content), listTitle+"\n")
 	if !ok {
-		return inventory{}, fmt.Errorf("%w: a list of pieces is malformed", errBadMirror)
+		return pieceList{}, fmt.Errorf("%w: a list of pieces is malformed", errBadMirror)
 	}
-	return parseInventory(lines)
+	return parsePieceLines(lines)
 }
 
-// parseInventory encodes again and compares, so it need not check each field's spelling.
-func parseInventory(lines string) (inventory, error) {
-	var v inventory
+// parsePieceLines encodes again and compares, so it need not check each field's spelling.
+func parsePieceLines(lines string) (pieceList, error) {
+	var list pieceList
 	for line := range strings.Lines(lines) {
 		var p piece
 		var journal, hash string
 		if _, err := fmt.Sscanf(line, "list %s\n", &hash); err == nil {
-			v.earlier = parseDigest(hash)
+			list.earlier = parseDigest(hash)
 			continue
 		}
 		_, err := fmt.Sscanf(line, "piece %d %s %d %d %s\n", &p.segment.First, &journal, &p.offset, &p.length, &hash)
-		if p.hash = parseDigest(hash); journal == chain.Actions.String() {
+		p.hash = parseDigest(hash)
+		if journal == chain.Actions.String() {
 			p.segment.Journal = chain.Actions
 		}
 		if err != nil || p.segment.First == 0 || p.segment.First > chain.MaxSequence ||
 			p.length <= 0 || p.length > pieceBytes || p.offset < 0 || p.offset > chain.MaxSegmentBytes-p.length {
 			break
 		}
-		v.pieces = append(v.pieces, p)
+		list.pieces = append(list.pieces, p)
 	}
-	if v.lines() != lines {
-		return inventory{}, fmt.Errorf("%w: a list of pieces is malformed", errBadMirror)
+	if list.lines() != lines {
+		return pieceList{}, fmt.Errorf("%w: a list of pieces is malformed", errBadMirror)
 	}
-	return v, nil
+	return list, nil
 }
 
 func parseDigest(text string) (d chain.Digest) {
@@ -109,7 +110,7 @@ func parseDigest(text string) (d chain.Digest) {
 type manifest struct {
 	origin string
 	head   chain.Head
-	inventory
+	pieceList
 }
 
 func (m manifest) text() string {
@@ -124,12 +125,14 @@ func parseManifest(text string) (m manifest, err error) {
 	}
 	m.origin = strings.TrimPrefix(lines[1], "origin ")
 	head, _ := base64.StdEncoding.DecodeString(strings.TrimPrefix(lines[2], "head ")) // ParseHead refuses what is left
-	if m.head, err = chain.ParseHead(head); errors.As(err, new(*chain.VersionError)) {
+	m.head, err = chain.ParseHead(head)
+	if errors.As(err, new(*chain.VersionError)) {
 		return m, err
 	} else if err != nil {
 		return m, malformed
 	}
-	if m.inventory, err = parseInventory(lines[3]); err != nil || m.text() != text {
+	m.pieceList, err = parsePieceLines(lines[3])
+	if err != nil || m.text() != text {
 		return m, malformed
 	}
 	return m, nil

@@ -17,8 +17,8 @@ const maxManifestTries = 32
 
 // A mirror copies a journal's bytes to one store.
 type mirror struct {
-	shelf
-	journal *watchedJournal
+	logFolder
+	journal *trackedJournal
 	// base is the newest manifest that the journal extends, or nil.
 	base *manifest
 	// shipped counts the journal's bytes that this run added.
@@ -37,7 +37,7 @@ func (m *mirror) findBase(ctx context.Context, trust *checkpoint.Trust) error {
 		if err != nil {
 			return err
 		}
-		if t, ok := parseStem(o.Name); !ok || t.size > head.Size {
+		if t, ok := treeInName(o.Name); !ok || t.size > head.Size {
 			continue
 		}
 		signed, err := m.get(ctx, o, checkpoint.MaxNoteBytes)
@@ -45,19 +45,22 @@ func (m *mirror) findBase(ctx context.Context, trust *checkpoint.Trust) error {
 			return err
 		}
 		text, _ := trust.OpenText(signed) // a refused note has no text to parse
-		if found, err := parseManifest(text); err == nil && found.origin == trust.Origin && found.head.Size <= head.Size && m.passedThrough(found.head) {
+		found, err := parseManifest(text)
+		if err == nil && found.origin == trust.Origin && found.head.Size <= head.Size && m.journalExtends(found.head) {
 			m.base = &found
 			break
-		} else if tries++; tries == maxManifestTries {
+		}
+		tries++
+		if tries == maxManifestTries {
 			break
 		}
 	}
 	return nil
 }
 
-// passedThrough reports whether the journal has the head's last digest where
+// journalExtends reports whether the journal has the head's last digest where
 // the head says. That digest depends on every record before it.
-func (m *mirror) passedThrough(head chain.Head) bool {
+func (m *mirror) journalExtends(head chain.Head) bool {
 	for _, j := range chain.Journals {
 		last, err := readPiece(m.journal.FS, piece{segment: head.Pair.ID(j), offset: head.Pair.Lengths[j] - chain.DigestBytes, length: chain.DigestBytes})
 		if err == nil && chain.Digest(last) == head.Digest {
@@ -78,7 +81,7 @@ func (m *mirror) repair(ctx context.Context, pairs []chain.Pair) (damaged bool, 
 	if err != nil {
 		return false, err
 	}
-	pieces, lengths, err := index.allPieces(ctx, m.base.inventory)
+	pieces, lengths, err := index.allPieces(ctx, m.base.pieceList)
 	if err == nil && !hasLengths(lengths, pairs, m.base.head.Pair) {
 		err = errBadMirror
 	}
@@ -107,7 +110,9 @@ func (m *mirror) repair(ctx context.Context, pairs []chain.Pair) (damaged bool, 
 
 // hasLengths reports whether lengths are those of the pairs, up to last.
 func hasLengths(lengths map[chain.SegmentID]int64, pairs []chain.Pair, last chain.Pair) bool {
-	pairs = append(slices.DeleteFunc(slices.Clone(pairs), func(p chain.Pair) bool { return p.First >= last.First }), last)
+	// The journal's own copy of the last pair may have grown since.
+	pairs = slices.DeleteFunc(slices.Clone(pairs), func(p chain.Pair) bool { return p.First >= last.First })
+	pairs = append(pairs, last)
 	return len(lengths) == 2*len(pairs) && !slices.ContainsFunc(pairs, func(p chain.Pair) bool {
 		return p.Lengths != [2]int64{lengths[p.ID(chain.Sessions)], lengths[p.ID(chain.Actions)]}
 	})
@@ -122,7 +127,7 @@ func (m *mirror) ship(ctx context.Context, signer *checkpoint.Signer, t tree, he
 		if m.base.head.Size == head.Size {
 			return nil
 		}
-		next.inventory, from = m.base.inventory, m.base.head.Pair
+		next.pieceList, from = m.base.pieceList, m.base.head.Pair
 	}
 	fresh := cutPieces(pairs, from)
 	err := inParallel(len(fresh), pieceWorkers, func(i int) error {
@@ -139,18 +144,18 @@ func (m *mirror) ship(ctx context.Context, signer *checkpoint.Signer, t tree, he
 	next.pieces = slices.Concat(next.pieces, fresh)
 	for len(next.pieces) > manifestPieces {
 		n := min(len(next.pieces), listPieces)
-		list, content := inventory{next.earlier, next.pieces[:n]}.asList()
+		list, content := pieceList{next.earlier, next.pieces[:n]}.asList()
 		if _, err := m.addBlob(ctx, list, content); err != nil {
 			return err
 		}
-		next.inventory = inventory{list.hash, next.pieces[n:]}
+		next.pieceList = pieceList{list.hash, next.pieces[n:]}
 	}
 	signed, err := signer.SignText(ctx, next.text())
 	if err != nil {
 		return err
 	}
 	// The time puts a manifest that repairs another in front of it.
-	_, err = m.add(ctx, m.path(manifestsDir, t.stem()+"-"+countdown(uint64(now.UnixNano()))+versionSuffix), signed)
+	_, err = m.add(ctx, m.path(manifestsDir, t.namePrefix()+"-"+newestFirst(uint64(now.UnixNano()))+versionSuffix), signed)
 	return err
 }
 
@@ -175,7 +180,8 @@ func cutPieces(pairs []chain.Pair, from chain.Pair) (pieces []piece) {
 			}
 			for offset < pair.Lengths[j] {
 				end := min(offset-offset%pieceBytes+pieceBytes, pair.Lengths[j])
-				pieces, offset = append(pieces, piece{segment: pair.ID(j), offset: offset, length: end - offset}), end
+				pieces = append(pieces, piece{segment: pair.ID(j), offset: offset, length: end - offset})
+				offset = end
 			}
 		}
 	}

@@ -11,7 +11,6 @@ import (
 	"strings"
 
 	"github.com/spoor-audit/spoor/chain"
-	"github.com/spoor-audit/spoor/verify"
 )
 
 // The folders of one log. docs/stores.md describes what they hold.
@@ -49,34 +48,38 @@ func logDir(origin string) string {
 	return fmt.Sprintf("%s-%x", slug, sum[:8])
 }
 
-// countdown makes the largest number come first in a listing.
-func countdown(n uint64) string { return fmt.Sprintf("%016x", math.MaxUint64-n) }
+// newestFirst spells a number so that the largest comes first in a listing,
+// since S3 lists only in ascending order.
+func newestFirst(n uint64) string { return fmt.Sprintf("%016x", math.MaxUint64-n) }
 
-// A tree is a size with its Merkle root.
+// A tree is a size with its Merkle root: a journal at one point of its history.
 type tree struct {
 	size uint64
 	root chain.Digest
 }
 
-const stemBytes = 16 + 1 + 20 + 1 + 2*chain.DigestBytes
+// The offsets in a name prefix, which is NEWESTFIRST-SIZE-ROOT.
+const (
+	sizeAt      = 16 + 1
+	rootAt      = sizeAt + 20 + 1
+	prefixBytes = rootAt + 2*chain.DigestBytes
+)
 
-// stem begins the name of every object that is about this tree.
-func (t tree) stem() string { return fmt.Sprintf("%s-%020d-%s", countdown(t.size), t.size, t.root) }
-
-func (t tree) named(name string) verify.Checkpoint {
-	return verify.Checkpoint{Size: t.size, Root: t.root, Name: name}
+// namePrefix begins the name of every object that is about this tree.
+func (t tree) namePrefix() string {
+	return fmt.Sprintf("%s-%020d-%s", newestFirst(t.size), t.size, t.root)
 }
 
-// parseStem returns the tree that an object's name begins with.
-func parseStem(name string) (t tree, ok bool) {
+// treeInName returns the tree that an object's name begins with.
+func treeInName(name string) (t tree, ok bool) {
 	base := path.Base(name)
-	if len(base) < stemBytes {
+	if len(base) < prefixBytes {
 		return tree{}, false
 	}
-	size, sizeErr := strconv.ParseUint(base[17:37], 10, 64)
-	_, rootErr := hex.Decode(t.root[:], []byte(base[38:stemBytes]))
+	size, sizeErr := strconv.ParseUint(base[sizeAt:rootAt-1], 10, 64)
+	_, rootErr := hex.Decode(t.root[:], []byte(base[rootAt:prefixBytes]))
 	t.size = size
-	if sizeErr != nil || rootErr != nil || size == 0 || size > chain.MaxSequence || t.stem() != base[:stemBytes] {
+	if sizeErr != nil || rootErr != nil || size == 0 || size > chain.MaxSequence || t.namePrefix() != base[:prefixBytes] {
 		return tree{}, false
 	}
 	return t, true

@@ -15,14 +15,14 @@ import (
 var ErrNoCheckpoint = errors.New("no checkpoint of this log")
 
 func noCheckpointError(trust *checkpoint.Trust) error {
-	return hinted{fmt.Errorf("%w (%s)", ErrNoCheckpoint, trust.Origin), "check the store's URL; if nothing was exported yet, run 'sp audit export'"}
+	return fmt.Errorf("%w (%s)", ErrNoCheckpoint, trust.Origin)
 }
 
 // Stored is what some stores hold of one log. Its names and texts may quote a
 // store, so they are hostile.
 type Stored struct {
-	// Checkpoints are to be compared with the journal, in [verify.Options].
-	// They include those with an unknown signer, which also give an error below.
+	// Checkpoints are those that a journal must extend. They include those with
+	// an unknown signer, which can convict a journal but also give an error below.
 	Checkpoints []verify.Checkpoint
 	// Findings are the objects that claim to be checkpoints and are not sound.
 	Findings []verify.Finding
@@ -48,7 +48,7 @@ type Stored struct {
 func (s *Stored) Err() error { return errors.Join(s.Errors...) }
 
 // Read lists, fetches and checks every checkpoint of a log. The policy may be
-// nil. Call it before the journal is read, or a live one may seem rolled back.
+// nil. It reads no journal: to check one against the stores, call [Verify].
 func Read(ctx context.Context, stores []Store, trust *checkpoint.Trust, policy *checkpoint.Policy) *Stored {
 	return read(ctx, stores, trust, policy, everyCheckpoint)
 }
@@ -59,25 +59,26 @@ func ReadNewest(ctx context.Context, stores []Store, trust *checkpoint.Trust, po
 }
 
 func read(ctx context.Context, stores []Store, trust *checkpoint.Trust, policy *checkpoint.Policy, depth depth) *Stored {
-	surveys := surveyAll(ctx, stores, trust, depth)
-	s := merge(surveys)
-	var newest soundCheckpoint
-	for _, survey := range surveys {
-		if survey.newest.size > newest.size {
-			newest = survey.newest
+	scans := scanStores(ctx, stores, trust, depth)
+	s := merge(scans)
+	var newest storedCheckpoint
+	for _, scan := range scans {
+		if scan.newest.size > newest.size {
+			newest = scan.newest
 		}
 	}
+	// Each store may have other cosignatures on the newest checkpoint.
 	var lines []byte
-	for i, survey := range surveys {
-		if survey.err == nil && len(survey.checkpoints) == 0 {
-			survey.err = noCheckpointError(trust)
+	for i, scan := range scans {
+		if scan.err == nil && len(scan.checkpoints) == 0 {
+			scan.err = noCheckpointError(trust)
 		}
-		if survey.err == nil && survey.newest.tree == newest.tree {
+		if scan.err == nil && scan.newest.tree == newest.tree {
 			var more []byte
-			more, survey.err = survey.cosignatureLines(ctx, survey.newest)
+			more, scan.err = scan.cosignatureLines(ctx, scan.newest)
 			lines = append(lines, more...)
 		}
-		s.Errors[i] = survey.wrap(survey.err)
+		s.Errors[i] = scan.wrap(scan.err)
 	}
 	switch {
 	case newest.size == 0 && policy != nil:
@@ -91,19 +92,20 @@ func read(ctx context.Context, stores []Store, trust *checkpoint.Trust, policy *
 	return s
 }
 
-// merge gathers what the surveys found, with each tree once.
-func merge(surveys []*survey) *Stored {
-	s := &Stored{Errors: make([]error, len(surveys))}
+// merge gathers what the scans found, with each tree once.
+func merge(scans []*storeScan) *Stored {
+	s := &Stored{Errors: make([]error, len(scans))}
 	seen := map[tree]bool{}
-	for _, survey := range surveys {
-		for _, c := range survey.checkpoints {
+	for _, scan := range scans {
+		for _, c := range scan.checkpoints {
 			if !seen[c.tree] {
-				seen[c.tree], s.Checkpoints = true, append(s.Checkpoints, c.named(c.name))
+				seen[c.tree] = true
+				s.Checkpoints = append(s.Checkpoints, c.forVerify())
 			}
 		}
-		s.Findings = append(s.Findings, survey.findings...)
-		s.Notes = append(s.Notes, survey.allNotes()...)
-		s.Skipped += survey.skipped
+		s.Findings = append(s.Findings, scan.findings...)
+		s.Notes = append(s.Notes, scan.allNotes()...)
+		s.Skipped += scan.skipped
 	}
 	slices.SortStableFunc(s.Checkpoints, func(a, b verify.Checkpoint) int { return cmp.Compare(a.Size, b.Size) })
 	return s

@@ -17,18 +17,17 @@ import (
 // A rebuilder turns manifests into journals.
 type rebuilder struct {
 	trust     *checkpoint.Trust
-	scratch   string
 	blobs     *blobIndex
 	manifests map[tree][]Object
 	built     string // the folder of the last journal that was rebuilt
 }
 
-func (r *rebuilder) index(ctx context.Context, s shelf) (err error) {
-	r.manifests, r.built = map[tree][]Object{}, filepath.Join(r.scratch, chain.JournalPath)
+func (r *rebuilder) index(ctx context.Context, s logFolder) (err error) {
+	r.manifests = map[tree][]Object{}
 	for o, err := range s.listContent(ctx, manifestsDir) {
 		if err != nil {
 			return err
-		} else if t, ok := parseStem(o.Name); ok {
+		} else if t, ok := treeInName(o.Name); ok {
 			r.manifests[t] = append(r.manifests[t], o)
 		}
 	}
@@ -47,7 +46,8 @@ func (r *rebuilder) rebuild(ctx context.Context, t tree, sizes []uint64) (histor
 			return nil, getErr
 		}
 		if _, signatureErr := r.trust.OpenText(signed); signatureErr != nil {
-			if unsigned++; unsigned > maxManifestTries {
+			unsigned++
+			if unsigned > maxManifestTries {
 				continue
 			}
 		}
@@ -68,7 +68,7 @@ func (r *rebuilder) download(ctx context.Context, manifestText string) error {
 	if err != nil {
 		return err
 	}
-	pieces, lengths, err := r.blobs.allPieces(ctx, m.inventory)
+	pieces, lengths, err := r.blobs.allPieces(ctx, m.pieceList)
 	if err != nil {
 		return err
 	}
@@ -109,17 +109,19 @@ func (r *rebuilder) withSegment(id chain.SegmentID, use func(*os.File) error) er
 	return errors.Join(use(f), f.Close())
 }
 
-// verify takes the sizes in descending order.
+// verify checks the rebuilt journal against its own checkpoint only, since the
+// store's others may be later or on another branch. The sizes are in descending order.
 func (r *rebuilder) verify(ctx context.Context, t tree, sizes []uint64) (map[tree]bool, error) {
 	history, ahead := map[tree]bool{}, slices.Compact(slices.Clone(sizes))
 	var frontier chain.Frontier
 	result, err := verify.Journal(ctx, os.DirFS(r.built), verify.Options{
 		Identity:    &verify.Identity{Origin: r.trust.Origin, FirstDigest: r.trust.FirstDigest},
-		Checkpoints: []verify.Checkpoint{t.named("")},
+		Checkpoints: []verify.Checkpoint{{Size: t.size, Root: t.root}},
 		Visit: func(e *verify.Entry) error {
 			frontier.Append(0, e.Record.Digest())
 			if last := len(ahead) - 1; last >= 0 && ahead[last] == frontier.Size() {
-				history[tree{frontier.Size(), frontier.Root()}], ahead = true, ahead[:last]
+				history[tree{frontier.Size(), frontier.Root()}] = true
+				ahead = ahead[:last]
 			}
 			return nil
 		},

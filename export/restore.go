@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/spoor-audit/spoor/chain"
 	"github.com/spoor-audit/spoor/checkpoint"
 	"github.com/spoor-audit/spoor/internal/host/file"
 	"github.com/spoor-audit/spoor/verify"
@@ -58,8 +59,7 @@ func Restore(ctx context.Context, store Store, trust *checkpoint.Trust, dir, cho
 	if _, err := os.Lstat(dir); err == nil {
 		return nil, fmt.Errorf("%s exists already", dir)
 	}
-	s := surveyAll(ctx, []Store{store}, trust, everyCheckpoint)[0]
-	stored := merge([]*survey{s})
+	s := scanStores(ctx, []Store{store}, trust, everyCheckpoint)[0]
 	if !s.complete || len(s.checkpoints) == 0 && len(s.findings) == 0 {
 		return nil, s.wrap(cmp.Or(s.err, noCheckpointError(trust)))
 	}
@@ -69,13 +69,16 @@ func Restore(ctx context.Context, store Store, trust *checkpoint.Trust, dir, cho
 	}
 	defer os.RemoveAll(scratch)
 	r := &restorer{
-		rebuilder: rebuilder{trust: trust, scratch: scratch}, survey: s,
-		Restoration: Restoration{Findings: stored.Findings, Notes: stored.Notes},
+		rebuilder: rebuilder{trust: trust, built: filepath.Join(scratch, chain.JournalPath)}, scan: s,
+		Restoration: Restoration{Findings: s.findings, Notes: s.allNotes()},
 	}
-	slices.SortStableFunc(s.checkpoints, func(a, b soundCheckpoint) int { return cmp.Compare(b.size, a.size) })
-	if err = r.index(ctx, s.shelf); err == nil && choice != "" {
+	slices.SortStableFunc(s.checkpoints, func(a, b storedCheckpoint) int { return cmp.Compare(b.size, a.size) })
+	if err := r.index(ctx, s.logFolder); err != nil {
+		return nil, s.wrap(err)
+	}
+	if choice != "" {
 		err = r.restoreChoice(ctx, choice)
-	} else if err == nil {
+	} else {
 		err = r.restoreNewest(ctx)
 	}
 	if err != nil {
@@ -92,14 +95,14 @@ func Restore(ctx context.Context, store Store, trust *checkpoint.Trust, dir, cho
 type restorer struct {
 	rebuilder
 	Restoration
-	survey *survey // its checkpoints are sorted, newest first
+	scan *storeScan // its checkpoints are sorted, newest first
 }
 
 func (r *restorer) restoreChoice(ctx context.Context, choice string) error {
-	var chosen []soundCheckpoint
-	for _, c := range r.survey.checkpoints {
+	var chosen []storedCheckpoint
+	for _, c := range r.scan.checkpoints {
 		matches := choice == c.name || choice == path.Base(c.name) || choice == strconv.FormatUint(c.size, 10)
-		if matches && !slices.ContainsFunc(chosen, func(other soundCheckpoint) bool { return other.tree == c.tree }) {
+		if matches && !slices.ContainsFunc(chosen, func(other storedCheckpoint) bool { return other.tree == c.tree }) {
 			chosen = append(chosen, c)
 		}
 	}
@@ -114,10 +117,11 @@ func (r *restorer) restoreChoice(ctx context.Context, choice string) error {
 	c := chosen[0]
 	_, err := r.rebuild(ctx, c.tree, nil)
 	if errors.Is(err, errBadMirror) {
-		r.Branches = []Branch{{Tip: c.named(c.name), Err: err}}
+		r.Branches = []Branch{{Tip: c.forVerify(), Err: err}}
 		return nil
 	}
-	if r.Checkpoint = c.named(c.name); !c.trusted {
+	r.Checkpoint = c.forVerify()
+	if !c.trusted {
 		r.Notes = append(r.Notes, "no key in the trust file signed this checkpoint; only the journal's own seals vouch for it")
 	}
 	return err
@@ -126,7 +130,8 @@ func (r *restorer) restoreChoice(ctx context.Context, choice string) error {
 // restoreNewest rebuilds the newest mirrored checkpoint that no branch has yet,
 // again and again. The journal itself says which checkpoints lie on its branch.
 func (r *restorer) restoreNewest(ctx context.Context) error {
-	all, placed := r.survey.checkpoints, map[tree]bool{}
+	all := r.scan.checkpoints
+	placed := map[tree]bool{} // the checkpoints that lie on a branch so far
 	var sizes []uint64
 	for _, c := range all {
 		sizes = append(sizes, c.size)
@@ -143,7 +148,7 @@ func (r *restorer) restoreNewest(ctx context.Context) error {
 		if err != nil && !errors.Is(err, errBadMirror) {
 			return err
 		}
-		branch := Branch{Tip: c.named(c.name), Err: err}
+		branch := Branch{Tip: c.forVerify(), Err: err}
 		for _, other := range all {
 			if history[other.tree] && placed[other.tree] {
 				branch.Shared = max(branch.Shared, other.size)
@@ -151,7 +156,8 @@ func (r *restorer) restoreNewest(ctx context.Context) error {
 		}
 		maps.Copy(placed, history)
 		placed[c.tree] = true
-		if r.Branches = append(r.Branches, branch); err == nil {
+		r.Branches = append(r.Branches, branch)
+		if err == nil {
 			longest = max(longest, c.size)
 		}
 	}
@@ -161,15 +167,15 @@ func (r *restorer) restoreNewest(ctx context.Context) error {
 // conclude accounts for the checkpoints that have no mirror. One that is longer
 // than every rebuilt journal may or may not extend it; a shorter one is a fork.
 func (r *restorer) conclude(placed map[tree]bool, longest uint64) error {
-	all := r.survey.checkpoints
+	all := r.scan.checkpoints
 	if len(r.Branches) == 0 {
 		if len(r.Findings) > 0 {
 			return nil
 		}
-		return hinted{fmt.Errorf("the checkpoints of %s have %w", r.trust.Origin, ErrNoMirror), "only 'sp audit export --mirror' ships the journal's bytes"}
+		return fmt.Errorf("the checkpoints of %s have %w", r.trust.Origin, ErrNoMirror)
 	}
-	if i := slices.IndexFunc(all, func(c soundCheckpoint) bool { return !placed[c.tree] && c.size <= longest }); i >= 0 {
-		r.Branches = append(r.Branches, Branch{Tip: all[i].named(all[i].name), Err: ErrNoMirror})
+	if i := slices.IndexFunc(all, func(c storedCheckpoint) bool { return !placed[c.tree] && c.size <= longest }); i >= 0 {
+		r.Branches = append(r.Branches, Branch{Tip: all[i].forVerify(), Err: ErrNoMirror})
 	}
 	if !placed[all[0].tree] && all[0].size > longest {
 		r.Notes = append(r.Notes, fmt.Sprintf("the newest checkpoint, of %d records, has no mirror", all[0].size))
@@ -178,8 +184,8 @@ func (r *restorer) conclude(placed map[tree]bool, longest uint64) error {
 		return nil
 	}
 	tip := r.Branches[0].Tip
-	if r.survey.err != nil && len(r.Findings) == 0 {
-		return hinted{r.survey.err, "use a newer trust file or release, or restore all the same with --checkpoint " + strconv.FormatUint(tip.Size, 10)}
+	if r.scan.err != nil && len(r.Findings) == 0 {
+		return hinted{r.scan.err, "use a newer trust file or release, or restore all the same with --checkpoint " + strconv.FormatUint(tip.Size, 10)}
 	}
 	r.Checkpoint, r.Branches = tip, nil
 	return nil

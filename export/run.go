@@ -42,7 +42,8 @@ type Options struct {
 // A Report says what an export found and did.
 type Report struct {
 	// Journal is the verdict, with the findings and notes about stores and
-	// witnesses. Nothing was shipped unless it is valid.
+	// witnesses. Nothing was shipped unless it is valid. It does not cover a
+	// store whose Err is set: for a verdict on a rollback, call [Verify].
 	Journal *verify.Result
 	// Start is the size of the stored checkpoint in whose segment the check
 	// began. It is 0 if the check had to begin at record 1.
@@ -94,79 +95,75 @@ func Run(ctx context.Context, opts Options) (*Report, error) {
 			return nil, err
 		}
 		if !r.Full && slices.ContainsFunc(r.report.Journal.Findings, isFork) {
-			return r.narrowFork(ctx), nil
+			return r.locateFork(ctx), nil
 		}
-		if r.Signer != nil && r.report.Journal.Valid() {
-			var err error
-			if r.signed, err = r.Signer.Sign(ctx, r.report.Checkpoint); err != nil {
-				return nil, err
-			}
-			if overtaken := r.askWitnesses(ctx); overtaken && round < maxRounds && r.report.Journal.Valid() {
-				continue
-			}
-			if r.report.Journal.Valid() {
-				forEach(r.targets, func(t *target) { t.ship(ctx, r) })
-			}
+		if r.Signer == nil || !r.report.Journal.Valid() {
+			return r.finish(), nil
 		}
-		return r.finish(), nil
+		var err error
+		if r.signed, err = r.Signer.Sign(ctx, r.report.Checkpoint); err != nil {
+			return nil, err
+		}
+		overtaken := r.askWitnesses(ctx)
+		if !r.report.Journal.Valid() { // a witness contradicts it
+			return r.finish(), nil
+		}
+		if !overtaken || round == maxRounds {
+			forEach(r.shipments, func(s *shipment) { s.ship(ctx, r) })
+			return r.finish(), nil
+		}
 	}
 }
 
 // A run is one round of [Run].
 type run struct {
 	Options
-	targets      []*target
+	shipments    []*shipment
 	report       Report
 	signed       []byte // without cosignatures
 	cosignatures []checkpoint.Cosignature
 }
 
-// check reads the stores and then the journal. In the other order, a checkpoint
-// that another run added in between would look like a rollback.
+// check is the comparison that [Verify] makes, but it may start at the newest
+// checkpoints, and a store that is empty or fails does not stop the others.
 func (r *run) check(ctx context.Context) error {
 	depth := newestCheckpoint
 	if r.Full {
 		depth = everyCheckpoint
 	}
-	surveys := surveyAll(ctx, r.Stores, r.Trust, depth)
-	for _, s := range surveys {
-		r.targets = append(r.targets, &target{survey: s, report: StoreReport{Previous: s.newest.size}})
+	scans := scanStores(ctx, r.Stores, r.Trust, depth)
+	for _, s := range scans {
+		r.shipments = append(r.shipments, &shipment{storeScan: s, report: StoreReport{Previous: s.newest.size}})
 	}
 	journal := r.Journal
 	if r.Mirror {
-		watched := watch(journal)
-		forEach(r.targets, func(t *target) { t.prepareMirror(ctx, watched) })
-		journal = watched
+		tracked := trackReads(journal)
+		forEach(r.shipments, func(s *shipment) { s.prepareMirror(ctx, tracked) })
+		journal = tracked
 	}
-	stored, from := merge(surveys), r.start()
+	from := r.start()
 	if from != nil {
 		r.report.Start = from.Size
 	}
-	result, err := verify.Journal(ctx, journal, verify.Options{
-		Identity:    &verify.Identity{Origin: r.Trust.Origin, FirstDigest: r.Trust.FirstDigest},
-		Checkpoints: stored.Checkpoints, From: from, Progress: r.Progress,
-	})
-	if result == nil && len(stored.Findings) == 0 {
+	stored := merge(scans)
+	result, err := stored.compare(ctx, journal, r.Trust, verify.Options{From: from, Progress: r.Progress})
+	if result == nil {
 		return err
-	} else if result == nil {
-		result = &verify.Result{}
 	}
 	if err != nil {
-		result.Notes = append(result.Notes, fmt.Sprintf("the journal could not be read to its end: %v", err))
+		note := fmt.Sprintf("the journal could not be read to its end: %v", err)
+		result.Notes = slices.Insert(result.Notes, len(result.Notes)-len(stored.Notes), note)
 	}
-	for _, f := range stored.Findings {
-		result.Add(f)
-	}
-	result.Notes = append(result.Notes, stored.Notes...)
-	r.report.Journal, r.report.Checkpoint = result, treeOf(result).checkpoint(r.Trust)
+	r.report.Journal = result
+	r.report.Checkpoint = treeOf(result).checkpoint(r.Trust)
 	return nil
 }
 
 func isFork(f verify.Finding) bool { return f.Cause == verify.Forked }
 
-// narrowFork checks again with every checkpoint, since the older ones say where
+// locateFork checks again with every checkpoint, since the older ones say where
 // the fork began.
-func (r *run) narrowFork(ctx context.Context) *Report {
+func (r *run) locateFork(ctx context.Context) *Report {
 	full := &run{Options: r.Options}
 	full.Full = true
 	if err := full.check(ctx); err == nil && !full.report.Journal.Valid() {
@@ -181,12 +178,12 @@ func treeOf(result *verify.Result) tree { return tree{result.Head.Size, result.R
 // 1: a store gets nothing that was not verified on its way there.
 func (r *run) start() *verify.Checkpoint {
 	var from *verify.Checkpoint
-	for _, t := range r.targets {
+	for _, s := range r.shipments {
 		switch {
-		case r.Full || t.err == nil && t.startsAfresh():
+		case r.Full || s.err == nil && s.needsWholeJournal():
 			return nil
-		case t.newest.size > 0 && (from == nil || t.newest.size < from.Size):
-			from = new(t.newest.named(t.newest.name))
+		case s.newest.size > 0 && (from == nil || s.newest.size < from.Size):
+			from = new(s.newest.forVerify())
 		}
 	}
 	return from
@@ -216,12 +213,12 @@ func (r *run) finish() *Report {
 		report.Checkpoint = checkpoint.Checkpoint{}
 	}
 	lines := signatureLines(checkpoint.Attach(r.signed, r.cosignatures...))
-	for _, t := range r.targets {
-		t.report.Err = t.wrap(t.err)
-		report.Stores = append(report.Stores, t.report)
-		lines = append(lines, t.storedLines...)
-		if t.repaired {
-			report.Journal.Notes = append(report.Journal.Notes, fmt.Sprintf("store %s: part of the mirror was missing or changed, and is shipped again", t.store))
+	for _, s := range r.shipments {
+		s.report.Err = s.wrap(s.err)
+		report.Stores = append(report.Stores, s.report)
+		lines = append(lines, s.storedLines...)
+		if s.repaired {
+			report.Journal.Notes = append(report.Journal.Notes, fmt.Sprintf("store %s: part of the mirror was missing or changed, and is shipped again", s.store))
 		}
 	}
 	if r.Policy != nil && r.signed != nil && report.Journal.Valid() {

@@ -148,7 +148,8 @@ func (c *client) send(ctx context.Context, r request) (*response, error) {
 	if resp.StatusCode/100 != 2 {
 		body, _ := io.ReadAll(io.LimitReader(resp.Body, maxErrorBytes)) // the status says enough
 		failure := parseError(resp, body)
-		if failure.moved = failure.Region != region && regionPattern.MatchString(failure.Region); failure.moved {
+		failure.moved = failure.Region != region && regionPattern.MatchString(failure.Region)
+		if failure.moved {
 			c.region.Store(&failure.Region)
 		}
 		return nil, failure

@@ -64,7 +64,8 @@ func (s *store) list(ctx context.Context, prefix string, visit func(entry) bool)
 		if !p.IsTruncated {
 			return nil
 		}
-		if at = p.next(); seen[at] {
+		at = p.next()
+		if seen[at] {
 			return errors.New("the server cut the listing short and gave no way to go on")
 		}
 		seen[at] = true

@@ -107,9 +107,9 @@ func (r reply) size() (uint64, bool) {
 func (r reply) refusal() error {
 	switch r.status {
 	case http.StatusNotFound:
-		return errors.New("it does not know this log, or its URL is wrong (404); give its operator the output of 'sp audit key show'")
+		return ErrUnknownLog
 	case http.StatusForbidden:
-		return errors.New("it does not accept the checkpoint key (403); give its operator the output of 'sp audit key show', and note that most witnesses take only Ed25519")
+		return ErrKeyRefused
 	}
 	return fmt.Errorf("it answered %d %s: %+.200q", r.status, http.StatusText(r.status), bytes.TrimSpace(r.body))
 }

@@ -29,6 +29,10 @@ var (
 	ErrSuperseded = errors.New("the witness has a newer checkpoint, from another run")
 	// ErrNoURL means that the policy does not say where the witness is.
 	ErrNoURL = errors.New("the policy gives no URL for it")
+	// ErrUnknownLog and ErrKeyRefused mean that the witness's operator has yet to
+	// add the log's verifier key.
+	ErrUnknownLog = errors.New("it does not know this log, or its URL is wrong (404)")
+	ErrKeyRefused = errors.New("it does not accept the checkpoint key (403)")
 )
 
 // A ConflictError means that a witness has cosigned a log that the journal does

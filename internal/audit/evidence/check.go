@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"slices"
 	"time"
 
 	"github.com/spoor-audit/spoor/chain"
@@ -12,6 +13,7 @@ import (
 	"github.com/spoor-audit/spoor/export"
 	"github.com/spoor-audit/spoor/internal/audit/stores"
 	"github.com/spoor-audit/spoor/internal/audit/trustfile"
+	"github.com/spoor-audit/spoor/internal/audit/view/verdict"
 	"github.com/spoor-audit/spoor/internal/hint"
 	"github.com/spoor-audit/spoor/internal/ui/days"
 	"github.com/spoor-audit/spoor/internal/ui/exit"
@@ -28,7 +30,8 @@ type Request struct {
 	// Offline consults no store, not even the one in the environment.
 	Offline bool
 
-	// These are passed on in [verify.Options].
+	// These are passed on in [verify.Options]. A check against stores ignores
+	// From, since it compares every checkpoint.
 	From     *verify.Checkpoint
 	Visit    func(*verify.Entry) error
 	Progress func(done, total int64)
@@ -36,7 +39,7 @@ type Request struct {
 
 // Check returns the verdict. An error means that there is none to show.
 func Check(ctx context.Context, req Request) (*Verdict, error) {
-	v := &Verdict{Source: req.Source, IdentityChecked: req.Trust != ""}
+	v := &Verdict{Source: req.Source, Facts: verdict.Facts{Bundle: req.Source.Bundle, IdentityChecked: req.Trust != ""}}
 	var trust *checkpoint.Trust
 	var err error
 	if req.Trust != "" {
@@ -58,7 +61,7 @@ func Check(ctx context.Context, req Request) (*Verdict, error) {
 	if err != nil {
 		return nil, err
 	}
-	v.otherLog = trust != nil && (v.Origin != trust.Origin || v.FirstDigest != trust.FirstDigest)
+	v.OtherLog = trust != nil && (v.Origin != trust.Origin || v.FirstDigest != trust.FirstDigest)
 	return v, nil
 }
 
@@ -73,33 +76,34 @@ func (v *Verdict) checkJournal(ctx context.Context, req Request, trust *checkpoi
 	if len(opened) == 0 && (policy != nil || req.MaxLag > 0) {
 		return exit.Usagef("--policy and --max-lag are about checkpoints, so they need --store")
 	}
-	opts := verify.Options{From: req.From, Visit: req.Visit, Progress: req.Progress}
 	var notes []string
 	if trust == nil && (req.Source.Home != "" || len(opened) > 0) {
 		if trust, err = req.Source.localTrust(); err != nil {
 			notes = append(notes, "ignored the trust file beside the journal: "+err.Error())
 		}
 	}
-	if trust != nil {
-		opts.Identity = &verify.Identity{Origin: trust.Origin, FirstDigest: trust.FirstDigest}
+	if trust == nil && len(opened) > 0 {
+		trust, v.NoVerdict = req.Source.keylessTrust()
 	}
 
-	// The stores come first: a checkpoint exported after the head was read
-	// would look like a rollback.
-	stored := v.readStores(ctx, opened, trust, policy)
-	opts.Checkpoints, v.Checkpoint = stored.Checkpoints, stored.Signed
-	v.selfExcused = stored.Skipped > 0 && !v.IdentityChecked
-	v.Result, err = verify.Journal(ctx, req.Source.Journal, opts)
-	if v.Result == nil && (len(stored.Findings) == 0 || ctx.Err() != nil) {
+	stored := &export.Stored{}
+	if trust != nil && len(opened) > 0 {
+		stored, err = v.checkAgainstStores(ctx, export.VerifyOptions{
+			Journal: req.Source.Journal, Trust: trust, Stores: opened, Policy: policy, Visit: req.Visit, Progress: req.Progress,
+		})
+	} else {
+		err = v.checkAlone(ctx, req, trust)
+	}
+	if err != nil {
 		return req.Source.Explain(err)
-	} else if v.Result == nil {
-		v.Result = &verify.Result{}
 	}
-	v.NoVerdict = errors.Join(err, v.NoVerdict)
-	v.Notes = append(append(v.Notes, notes...), stored.Notes...)
-	for _, f := range stored.Findings {
-		v.Add(f)
+
+	v.Notes = slices.Insert(v.Notes, len(v.Notes)-len(stored.Notes), notes...)
+	for i, store := range opened {
+		v.Stores = append(v.Stores, verdict.StoreStatus{Name: store.String(), OK: trust != nil && stored.Errors[i] == nil})
 	}
+	v.Checkpoint = stored.Signed
+	v.SelfExcused = stored.Skipped > 0 && !v.IdentityChecked
 	v.RollbackChecked = len(stored.Checkpoints) > 0 && (v.NoVerdict == nil || !v.Valid())
 	if policy != nil {
 		v.weighWitnesses(stored.Cosignatures, stored.Shortfall)
@@ -119,32 +123,46 @@ func (s Source) localTrust() (*checkpoint.Trust, error) {
 	return s.userTrust(origin.Name), nil
 }
 
-func (v *Verdict) readStores(ctx context.Context, opened []export.Store, trust *checkpoint.Trust, policy *checkpoint.Policy) *export.Stored {
-	if len(opened) == 0 {
-		return &export.Stored{}
+// keylessTrust takes the log's identity from the journal itself. Checkpoints by
+// unknown keys cannot clear a journal, but can convict it.
+func (s Source) keylessTrust() (*checkpoint.Trust, error) {
+	origin, digest, err := chain.ReadOrigin(s.Journal)
+	if err != nil {
+		return nil, hint.With(errors.New("nothing says which log to look for in the store"), "give --trust with the log's trust file")
 	}
-	v.Stores = make([]StoreStatus, len(opened))
-	for i, store := range opened {
-		v.Stores[i].Name = store.String()
+	return &checkpoint.Trust{Origin: origin.Name, FirstDigest: digest}, nil
+}
+
+// checkAlone returns an error only if there is nothing to show.
+func (v *Verdict) checkAlone(ctx context.Context, req Request, trust *checkpoint.Trust) error {
+	opts := verify.Options{From: req.From, Visit: req.Visit, Progress: req.Progress}
+	if trust != nil {
+		opts.Identity = &verify.Identity{Origin: trust.Origin, FirstDigest: trust.FirstDigest}
 	}
-	if trust == nil {
-		// Checkpoints by unknown keys cannot clear a journal, but can convict it.
-		origin, digest, err := chain.ReadOrigin(v.Source.Journal)
-		if err != nil {
-			v.NoVerdict = hint.With(errors.New("nothing says which log to look for in the store"), "give --trust with the log's trust file")
-			return &export.Stored{}
-		}
-		trust = &checkpoint.Trust{Origin: origin.Name, FirstDigest: digest}
+	result, err := verify.Journal(ctx, req.Source.Journal, opts)
+	if result == nil {
+		return err
 	}
-	stored := export.Read(ctx, opened, trust, policy)
-	for i, err := range stored.Errors {
-		v.Stores[i].OK = err == nil
+	v.Result = result
+	v.NoVerdict = errors.Join(err, v.NoVerdict)
+	return nil
+}
+
+// checkAgainstStores returns an error only if there is nothing to show.
+func (v *Verdict) checkAgainstStores(ctx context.Context, opts export.VerifyOptions) (*export.Stored, error) {
+	checked, err := export.Verify(ctx, opts)
+	if incomplete, ok := errors.AsType[*export.IncompleteError](err); ok {
+		checked = incomplete.Partial // it is shown, but NoVerdict keeps it from passing
 	}
-	v.NoVerdict = stored.Err()
-	if errors.Is(v.NoVerdict, checkpoint.ErrUnknownSigner) && len(trust.Keys) == 0 {
-		v.NoVerdict = hint.With(v.NoVerdict, "give --trust with the log's trust file, which lists its keys")
+	if checked == nil {
+		return nil, err
 	}
-	return stored
+	v.Result = checked.Journal
+	v.NoVerdict = stores.Explain(err)
+	if errors.Is(err, checkpoint.ErrUnknownSigner) && len(opts.Trust.Keys) == 0 {
+		v.NoVerdict = hint.With(err, "give --trust with the log's trust file, which lists its keys")
+	}
+	return checked.Stored, nil
 }
 
 func (v *Verdict) weighWitnesses(cosignatures []checkpoint.Cosignature, shortfall error) {

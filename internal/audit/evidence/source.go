@@ -1,5 +1,5 @@
 // Package evidence gathers what a verdict rests on (a journal or a bundle, a
-// trust file, stores and a witness policy), and words that verdict.
+// trust file, stores and a witness policy), and has it checked.
 package evidence
 
 import (

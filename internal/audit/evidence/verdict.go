@@ -3,41 +3,22 @@ package evidence
 import (
 	"time"
 
+	"github.com/spoor-audit/spoor/internal/audit/view/verdict"
 	"github.com/spoor-audit/spoor/internal/ui/exit"
 	"github.com/spoor-audit/spoor/verify"
 )
 
-// A Verdict is a [verify.Result] with what was and was not checked.
+// A Verdict is what [Check] found.
 type Verdict struct {
-	*verify.Result
+	verdict.Facts
 	Source Source
-
-	IdentityChecked bool
-	RollbackChecked bool
-	PolicyChecked   bool
-	Stores          []StoreStatus
-	Witnesses       []string // those that cosigned the newest checkpoint
 	// Checkpoint is the stores' newest by a trusted key, with its cosignatures.
 	Checkpoint []byte
-	// Session is a bundle's session, which is hostile text. EndProven says that
-	// the bundle shows where it ends.
-	Session   string
-	EndProven bool
-	// selfExcused is true if checkpoints were skipped on the word of a trust file
-	// that whoever rolled the journal back could have edited.
-	selfExcused bool
-	otherLog    bool // record 1 is not the one that --trust names
-
-	// NoVerdict says why a check that was asked for could not be made.
-	NoVerdict error
-	// Short lists the demands that a valid journal does not meet.
-	Short []string
 }
 
-// A StoreStatus says whether a store gave a full answer.
-type StoreStatus struct {
-	Name string
-	OK   bool
+// None is the verdict that goes with an error from [Check].
+func None(err error) *Verdict {
+	return &Verdict{Facts: verdict.Facts{Result: &verify.Result{}, NoVerdict: err}}
 }
 
 // ExitCode ranks damage over everything else.
@@ -63,6 +44,3 @@ func (v *Verdict) Lag() time.Duration {
 	}
 	return max(time.Since(v.OldestUncovered), 0)
 }
-
-// sealsChecked is false for a bundle, which a checkpoint vouches for instead.
-func (v *Verdict) sealsChecked() bool { return !v.Source.Bundle && v.Records > 0 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/spoor-audit/spoor/chain"
 	"github.com/spoor-audit/spoor/internal/audit/evidence"
+	"github.com/spoor-audit/spoor/internal/audit/view/verdict"
 	"github.com/spoor-audit/spoor/internal/client/provision"
 	"github.com/spoor-audit/spoor/internal/host/home"
 )
@@ -21,20 +22,18 @@ func checkJournal(ctx context.Context, h home.Home, opts Options) []Result {
 	if _, err := os.Lstat(h.Journal()); errors.Is(err, fs.ErrNotExist) {
 		return []Result{{"journal", Fail, "there is none", "if it was deleted, " + wayOn}}
 	}
-	verdict, err := evidence.Check(ctx, evidence.Request{Source: evidence.OfHome(h), Stores: opts.Stores})
+	checked, err := evidence.Check(ctx, evidence.Request{Source: evidence.OfHome(h), Stores: opts.Stores})
 	if err != nil {
 		return []Result{failed("journal", err, "")}
 	}
-	if !verdict.Valid() {
-		first := verdict.Findings[0]
-		detail := fmt.Sprintf("broken at sequence %d: %s", first.Sequence, first.Cause)
-		return []Result{{"journal", Fail, detail, "'sp audit verify' tells more, and " + wayOn}}
+	if !checked.Valid() {
+		return []Result{{"journal", Fail, verdict.BrokenAt(checked.Findings[0]), "'sp audit verify' tells more, and " + wayOn}}
 	}
-	journal := Result{"journal", OK, fmt.Sprintf("valid, %d records", verdict.Records), ""}
+	journal := Result{"journal", OK, fmt.Sprintf("valid, %d records", checked.Records), ""}
 	if provision.SealKeyLost(h) {
 		journal = Result{"journal", Fail, "valid, but it cannot go on: " + chain.ErrNoSealKey.Error(), wayOn}
 	}
-	return []Result{journal, checkExport(verdict, opts.MaxLag)}
+	return []Result{journal, checkExport(checked, opts.MaxLag)}
 }
 
 func checkExport(v *evidence.Verdict, maxLag time.Duration) Result {

@@ -10,9 +10,9 @@ import (
 	"github.com/spoor-audit/spoor/chain"
 	"github.com/spoor-audit/spoor/internal/audit/evidence"
 	"github.com/spoor-audit/spoor/internal/audit/trustfile"
+	"github.com/spoor-audit/spoor/internal/audit/view/verdict"
 	"github.com/spoor-audit/spoor/internal/event"
 	"github.com/spoor-audit/spoor/internal/host/home"
-	"github.com/spoor-audit/spoor/verify"
 )
 
 // maxFindingText keeps a hostile file name or a store's error from filling the record.
@@ -28,22 +28,22 @@ func examine(ctx context.Context, h home.Home, opts RecoverOptions) (event.Prede
 	note := func(format string, args ...any) {
 		old.Findings = append(old.Findings, fmt.Sprintf("%.*s", maxFindingText, fmt.Sprintf(format, args...)))
 	}
-	verdict, err := evidence.Check(ctx, evidence.Request{Source: evidence.OfHome(h), Trust: opts.Trust, Stores: opts.Stores})
+	checked, err := evidence.Check(ctx, evidence.Request{Source: evidence.OfHome(h), Trust: opts.Trust, Stores: opts.Stores})
 	if _, newer := errors.AsType[*chain.VersionError](err); newer {
 		return old, err
 	} else if err != nil {
 		note("no verdict: %v", err)
 		return old, nil
 	}
-	old.LastSequence = verdict.Last
-	for _, f := range verdict.Findings {
-		note("%s", describe(f))
+	old.LastSequence = checked.Last
+	for _, f := range checked.Findings {
+		note("%s", verdict.ForRecord(f))
 	}
-	if verdict.Omitted > 0 {
-		note("and %d more", verdict.Omitted)
+	if checked.Omitted > 0 {
+		note("and %d more", checked.Omitted)
 	}
-	if verdict.NoVerdict != nil {
-		note("not checked: %v", verdict.NoVerdict)
+	if checked.NoVerdict != nil {
+		note("not checked: %v", checked.NoVerdict)
 	}
 	if SealKeyLost(h) {
 		note("%v", chain.ErrNoSealKey)
@@ -64,15 +64,4 @@ func identify(h home.Home, trustPath string) (event.Predecessor, error) {
 		return event.Predecessor{Origin: origin.Name, FirstDigest: digest.String()}, nil
 	}
 	return event.Predecessor{}, nil
-}
-
-func describe(f verify.Finding) string {
-	text := fmt.Sprintf("%s at sequence %d", f.Cause, f.Sequence)
-	if f.Through > f.Sequence {
-		text += fmt.Sprintf(" to %d", f.Through)
-	}
-	if f.File != "" {
-		text += fmt.Sprintf(" (%s, byte %d)", f.File, f.Offset)
-	}
-	return text
 }

@@ -15,9 +15,9 @@ import (
 
 	"github.com/spoor-audit/spoor/checkpoint"
 	"github.com/spoor-audit/spoor/export"
-	"github.com/spoor-audit/spoor/internal/audit/evidence"
 	"github.com/spoor-audit/spoor/internal/audit/stores"
 	"github.com/spoor-audit/spoor/internal/audit/trustfile"
+	"github.com/spoor-audit/spoor/internal/audit/view/verdict"
 	"github.com/spoor-audit/spoor/internal/cmd/cli"
 	"github.com/spoor-audit/spoor/internal/hint"
 	"github.com/spoor-audit/spoor/internal/ui/days"
@@ -221,7 +221,7 @@ func judgeLogs(rows []logRow, maxAge time.Duration, err error) error {
 	switch {
 	case count[logBroken] > 0:
 		found := fmt.Errorf("%d of %d logs have a bad checkpoint", count[logBroken], len(rows))
-		return exit.With(exit.Failure, errors.Join(hint.With(found, "%s", evidence.Advice(findings[0])), err))
+		return exit.With(exit.Failure, errors.Join(hint.With(found, "%s", verdict.Advice(findings[0])), err))
 	case count[logNoVerdict] > 0:
 		return errors.Join(err, fmt.Errorf("no verdict on %d of %d logs", count[logNoVerdict], len(rows)))
 	case err != nil || count[logStale] == 0:

@@ -20,6 +20,7 @@ import (
 	"github.com/spoor-audit/spoor/internal/audit/signingkey"
 	"github.com/spoor-audit/spoor/internal/audit/stores"
 	"github.com/spoor-audit/spoor/internal/audit/trustfile"
+	"github.com/spoor-audit/spoor/internal/audit/view/verdict"
 	"github.com/spoor-audit/spoor/internal/cmd/cli"
 	"github.com/spoor-audit/spoor/internal/hint"
 	"github.com/spoor-audit/spoor/internal/host/home"
@@ -194,8 +195,8 @@ func (e *exportOutcome) problem() error {
 	errs := e.storeErrors()
 	if !e.Journal.Valid() {
 		first := e.Journal.Findings[0]
-		err := fmt.Errorf("nothing was shipped: %s at sequence %d", first.Cause, first.Sequence)
-		errs = slices.Insert(errs, 0, hint.With(err, "%s", evidence.Advice(first)))
+		err := fmt.Errorf("nothing was shipped: %s", verdict.Brief(first))
+		errs = slices.Insert(errs, 0, hint.With(err, "%s", verdict.Advice(first)))
 	}
 	return errors.Join(append(errs, hint.With(e.Shortfall, "the next export asks the witnesses again"))...)
 }

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/spoor-audit/spoor/export"
+	"github.com/spoor-audit/spoor/internal/audit/view/verdict"
 	"github.com/spoor-audit/spoor/internal/hint"
 	"github.com/spoor-audit/spoor/internal/ui/safetext"
 	"github.com/spoor-audit/spoor/internal/ui/term"
@@ -18,24 +19,8 @@ func printSafe(w io.Writer, format string, args ...any) {
 }
 
 func printFindingsAndNotes(w io.Writer, findings []verify.Finding, notes []string) {
-	const maxShown = 10
-	for _, f := range findings[:min(len(findings), maxShown)] {
-		printSafe(w, "cause: %s", f.Cause)
-		printSafe(w, "  sequences: %d to %d", f.Sequence, f.Through)
-		if f.Offset > 0 {
-			printSafe(w, "  location: %s, byte %d", f.File, f.Offset)
-		} else if f.File != "" {
-			printSafe(w, "  location: %s", f.File)
-		}
-		if f.Detail != "" {
-			printSafe(w, "  detail: %s", f.Detail)
-		}
-	}
-	if len(findings) > maxShown {
-		printSafe(w, "and %d more findings, which --json lists", len(findings)-maxShown)
-	}
-	for _, note := range notes {
-		printSafe(w, "note: %s", note)
+	for _, line := range verdict.List(findings, notes) {
+		printSafe(w, "%s", line)
 	}
 }
 

@@ -16,9 +16,9 @@ import (
 	"github.com/spoor-audit/spoor/chain"
 	"github.com/spoor-audit/spoor/checkpoint"
 	"github.com/spoor-audit/spoor/export"
-	"github.com/spoor-audit/spoor/internal/audit/evidence"
 	"github.com/spoor-audit/spoor/internal/audit/stores"
 	"github.com/spoor-audit/spoor/internal/audit/trustfile"
+	"github.com/spoor-audit/spoor/internal/audit/view/verdict"
 	"github.com/spoor-audit/spoor/internal/cmd/cli"
 	"github.com/spoor-audit/spoor/internal/hint"
 	"github.com/spoor-audit/spoor/internal/host/file"
@@ -123,6 +123,8 @@ func readTrustAndPolicy(trustPath, policyPath string) (trust *checkpoint.Trust, 
 	return trust, policy, err
 }
 
+// readNewestCheckpoint gives no verdict on the journal: a proof is about one
+// record, and can be made from a journal that is damaged elsewhere.
 func readNewestCheckpoint(cmd *cobra.Command, opts proveOptions) (*export.Stored, error) {
 	opened, err := opts.stores.OpenSome()
 	if err != nil {
@@ -134,9 +136,9 @@ func readNewestCheckpoint(cmd *cobra.Command, opts proveOptions) (*export.Stored
 	}
 	stored := export.ReadNewest(cmd.Context(), opened, trust, policy)
 	if len(stored.Findings) > 0 {
-		return nil, contradicted(errors.New(evidence.Describe(stored.Findings[0])))
+		return nil, contradicted(errors.New(verdict.Describe(stored.Findings[0])))
 	}
-	return stored, stored.Err()
+	return stored, stores.Explain(stored.Err())
 }
 
 func proveRecord(dir string, sequence uint64, signed []byte) (*checkpoint.Proof, error) {

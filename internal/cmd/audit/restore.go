@@ -12,9 +12,9 @@ import (
 
 	"github.com/spoor-audit/spoor/checkpoint"
 	"github.com/spoor-audit/spoor/export"
-	"github.com/spoor-audit/spoor/internal/audit/evidence"
 	"github.com/spoor-audit/spoor/internal/audit/stores"
 	"github.com/spoor-audit/spoor/internal/audit/trustfile"
+	"github.com/spoor-audit/spoor/internal/audit/view/verdict"
 	"github.com/spoor-audit/spoor/internal/cmd/cli"
 	"github.com/spoor-audit/spoor/internal/hint"
 	"github.com/spoor-audit/spoor/internal/host/file"
@@ -78,6 +78,7 @@ func runRestore(cmd *cobra.Command, opts restoreOptions) error {
 		defer os.Remove(opts.to) // this removes only an empty folder
 	}
 	done, err := export.Restore(cmd.Context(), store, trust, to.Journal(), opts.checkpoint)
+	err = stores.Explain(err)
 	if err == nil && done.Checkpoint.Size > 0 {
 		err = writeTrustCopy(to.Trust(), trust)
 	}
@@ -132,7 +133,7 @@ func restorationEvidence(done *export.Restoration) error {
 	case len(done.Branches) > 0:
 		return hint.With(errors.New("nothing was restored: the mirror is damaged"), "choose another checkpoint with --checkpoint; on the machine, 'sp audit export --mirror --full' repairs the mirror")
 	case len(done.Findings) > 0:
-		return hint.With(errors.New("the store holds a bad checkpoint of this log"), "%s", evidence.Advice(done.Findings[0]))
+		return hint.With(errors.New("the store holds a bad checkpoint of this log"), "%s", verdict.Advice(done.Findings[0]))
 	}
 	return nil
 }

@@ -142,7 +142,26 @@ func TestInstall(t *testing.T) {
 		dir := use(t, prefix, commit)
 		expect(t, run(t, dir, filepath.Join(module, "outside"), "home", "second"), "valid: true\ncovered: true\n")
 		expect(t, run(t, dir, filepath.Join(prefix, "bin", "sp-audit"), "verify", "home", "--store", "second"), "chain: valid\n")
+		expectHiddenRollbackCaught(t, dir, filepath.Join(prefix, "bin", "sp"), filepath.Join(module, "outside"))
 	})
+}
+
+// expectHiddenRollbackCaught puts an older home back, and garbles the one
+// checkpoint that contradicts it.
+func expectHiddenRollbackCaught(t *testing.T, dir, sp, outside string) {
+	run(t, dir, "cp", "-R", "home", "older")
+	must.OK(t, os.WriteFile(filepath.Join(dir, "token"), []byte("a-token-for-this-test"), 0o600))
+	run(t, dir, sp, "credential", "add", "api", "--kind", "bearer", "--secret-file", "token", "--home", "home", "--identity", "key")
+	expect(t, run(t, dir, outside, "home", "second"), "valid: true\n")
+	newest := must.Get(filepath.Glob(filepath.Join(dir, "second", "*", "checkpoints", "*")))[0]
+	must.OK(t, os.Remove(newest))
+	must.OK(t, os.WriteFile(newest, []byte("garbled"), 0o600))
+
+	out := testbin.Run(t, exec.Command(outside, filepath.Join(dir, "older"), filepath.Join(dir, "second")))
+	if out.Code != 1 {
+		t.Errorf("exit code %d\n%s", out.Code, out.Stderr)
+	}
+	expect(t, out.Stdout, "valid: false\n", "cause: bad-checkpoint\n")
 }
 
 func expectStatic(t *testing.T, program string) {

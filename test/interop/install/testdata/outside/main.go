@@ -11,7 +11,6 @@ import (
 	"github.com/spoor-audit/spoor/checkpoint"
 	"github.com/spoor-audit/spoor/export"
 	"github.com/spoor-audit/spoor/export/folder"
-	"github.com/spoor-audit/spoor/verify"
 )
 
 func must[T any](value T, err error) T {
@@ -28,7 +27,12 @@ func main() {
 	signer := must(checkpoint.ParseKey(must(os.ReadFile(filepath.Join(home, "checkpoint.key")))))
 
 	must(export.Run(ctx, export.Options{Journal: journal, Trust: trust, Signer: signer, Stores: stores}))
-	stored := export.Read(ctx, stores, trust, nil)
-	result := must(verify.Journal(ctx, journal, verify.Options{Checkpoints: stored.Checkpoints}))
-	fmt.Printf("valid: %v\ncovered: %v\n", result.Valid(), result.Covered == result.Last)
+	verdict := must(export.Verify(ctx, export.VerifyOptions{Journal: journal, Trust: trust, Stores: stores}))
+	fmt.Printf("valid: %v\ncovered: %v\n", verdict.Valid(), verdict.Journal.Covered == verdict.Journal.Last)
+	for _, finding := range verdict.Journal.Findings {
+		fmt.Println("cause:", finding.Cause)
+	}
+	if !verdict.Valid() {
+		os.Exit(1)
+	}
 }

@@ -1,4 +1,4 @@
-package evidence
+package verdict
 
 import (
 	"fmt"
@@ -25,7 +25,7 @@ func (p *page) line(label, format string, args ...any) {
 }
 
 // WriteText prints the verdict. Scripts rely on its first four lines.
-func (v *Verdict) WriteText(w io.Writer) error {
+func (v *Facts) WriteText(w io.Writer) error {
 	p := &page{Painter: term.PainterFor(w)}
 	p.line("records", "%d", v.Records)
 	p.line("first sequence", "%d", v.First)
@@ -50,7 +50,7 @@ func (v *Verdict) WriteText(w io.Writer) error {
 	return err
 }
 
-func (v *Verdict) writeDamage(p *page) {
+func (v *Facts) writeDamage(p *page) {
 	first := v.Findings[0]
 	p.line("first broken sequence", "%d", first.Sequence)
 	p.line("cause", "%s", first.Cause)
@@ -62,30 +62,6 @@ func (v *Verdict) writeDamage(p *page) {
 		p.line("more findings", "%d", v.Omitted)
 	}
 	p.line("proven", "%s", describeRanges(v.Proven))
-}
-
-// Describe puts a finding in one line, which may quote hostile text.
-func Describe(f verify.Finding) string {
-	text := fmt.Sprintf("%s at %s (%s)", f.Cause, describeRange(verify.Range{From: f.Sequence, Through: f.Through}), location(f))
-	if f.Detail != "" {
-		text += ": " + f.Detail
-	}
-	return text
-}
-
-func location(f verify.Finding) string {
-	switch f.Cause {
-	case verify.RolledBack, verify.Forked, verify.BadCheckpoint:
-		return "checkpoint " + f.File
-	}
-	return fmt.Sprintf("%s, byte %d", f.File, f.Offset)
-}
-
-func describeRange(r verify.Range) string {
-	if r.Through > r.From {
-		return fmt.Sprintf("%d to %d", r.From, r.Through)
-	}
-	return fmt.Sprint(r.From)
 }
 
 func describeRanges(ranges []verify.Range) string {
@@ -102,13 +78,13 @@ func describeRanges(ranges []verify.Range) string {
 	return strings.Join(parts, ", ")
 }
 
-func (v *Verdict) has(causes ...verify.Cause) bool {
+func (v *Facts) has(causes ...verify.Cause) bool {
 	return slices.ContainsFunc(v.Findings, func(f verify.Finding) bool { return slices.Contains(causes, f.Cause) })
 }
 
-func (v *Verdict) writeChecks(p *page) {
+func (v *Facts) writeChecks(p *page) {
 	switch {
-	case v.Source.Bundle:
+	case v.Bundle:
 		p.line("seals", "not checked (a checkpoint vouches for a bundle)")
 	case v.SealedThrough > 0:
 		p.line("seals", "valid through sequence %d", v.SealedThrough)
@@ -123,14 +99,14 @@ func (v *Verdict) writeChecks(p *page) {
 		p.line("identity", "not checked (give --trust a copy kept off this machine)")
 	case v.Origin == "":
 		p.line("identity", "unknown, since record 1 is damaged or gone")
-	case v.otherLog:
+	case v.OtherLog:
 		p.line("identity", "not the log that the trust file names")
 	default:
 		p.line("identity", "%s, as the trust file says", v.Origin)
 	}
 
 	switch beyond := v.Last - min(v.Covered, v.Last); {
-	case v.Source.Bundle:
+	case v.Bundle:
 		p.line("rollback", "not checked (the bundle rests on its checkpoint of size %d)", v.Covered)
 	case v.has(verify.RolledBack, verify.Forked):
 		p.line("rollback", "found; the journal contradicts a stored checkpoint")
@@ -138,7 +114,7 @@ func (v *Verdict) writeChecks(p *page) {
 		p.line("rollback", "not checked (give --store; an older copy of this journal would pass too)")
 	case !v.RollbackChecked || v.Covered == 0:
 		p.line("rollback", "no verdict (no checkpoint could be relied on)")
-	case v.selfExcused:
+	case v.SelfExcused:
 		p.line("rollback", "not ruled out (the home's own trust file skips a stored checkpoint; give --trust a copy kept off this machine)")
 	case beyond == 1:
 		p.line("rollback", "ruled out through sequence %d; 1 record lies beyond", v.Covered)

@@ -7,7 +7,8 @@ import (
 	"io/fs"
 	"iter"
 	"sync"
-	"sync/atomic"
+
+	"golang.org/x/sync/errgroup"
 )
 
 const (
@@ -17,16 +18,17 @@ const (
 	workers = 16
 )
 
-// A shelf is the part of a store that belongs to one log.
-type shelf struct {
+// A logFolder is the part of a store that belongs to one log. It has a
+// subfolder for each kind of object.
+type logFolder struct {
 	store Store
 	dir   string
 }
 
-func (s shelf) path(kind, base string) string { return s.dir + "/" + kind + "/" + base }
+func (s logFolder) path(kind, base string) string { return s.dir + "/" + kind + "/" + base }
 
 // wrap names the store in an error.
-func (s shelf) wrap(err error) error {
+func (s logFolder) wrap(err error) error {
 	if err == nil {
 		return nil
 	}
@@ -34,11 +36,12 @@ func (s shelf) wrap(err error) error {
 }
 
 // list is [Store.List] of one of the log's folders, with a limit.
-func (s shelf) list(ctx context.Context, kind string) iter.Seq2[Object, error] {
+func (s logFolder) list(ctx context.Context, kind string) iter.Seq2[Object, error] {
 	return func(yield func(Object, error) bool) {
 		count := 0
 		for o, err := range s.store.List(ctx, s.dir+"/"+kind) {
-			if count++; count > maxObjects {
+			count++
+			if count > maxObjects {
 				err = fmt.Errorf("%s/%s has more than %d objects, which is the limit", s.dir, kind, maxObjects)
 			}
 			if !yield(o, err) || err != nil {
@@ -49,10 +52,11 @@ func (s shelf) list(ctx context.Context, kind string) iter.Seq2[Object, error] {
 }
 
 // listContent leaves out the entries that have nothing to read.
-func (s shelf) listContent(ctx context.Context, kind string) iter.Seq2[Object, error] {
+func (s logFolder) listContent(ctx context.Context, kind string) iter.Seq2[Object, error] {
 	return func(yield func(Object, error) bool) {
 		for o, err := range s.list(ctx, kind) {
-			if (err != nil || !o.Folder && !o.DeleteMarker && !isLitter(o.Name)) && !yield(o, err) {
+			hasContent := !o.Folder && !o.DeleteMarker && !isLitter(o.Name)
+			if (hasContent || err != nil) && !yield(o, err) {
 				return
 			}
 		}
@@ -61,12 +65,12 @@ func (s shelf) listContent(ctx context.Context, kind string) iter.Seq2[Object, e
 
 // get reads one byte past the limit, so that a parser or a hash refuses an
 // object that is too large.
-func (s shelf) get(ctx context.Context, o Object, limit int) ([]byte, error) {
+func (s logFolder) get(ctx context.Context, o Object, limit int) ([]byte, error) {
 	return s.store.Get(ctx, o.Name, o.Version, limit+1)
 }
 
 // add reports whether the object is new. A taken name is no error.
-func (s shelf) add(ctx context.Context, name string, content []byte) (added bool, err error) {
+func (s logFolder) add(ctx context.Context, name string, content []byte) (added bool, err error) {
 	err = s.store.Add(ctx, name, content)
 	if errors.Is(err, fs.ErrExist) {
 		return false, nil
@@ -77,23 +81,17 @@ func (s shelf) add(ctx context.Context, name string, content []byte) (added bool
 // inParallel calls do for 0 to n-1, at most limit at a time, and starts no more
 // after an error. It returns the first error.
 func inParallel(n, limit int, do func(i int) error) error {
-	var next atomic.Int64
-	var first atomic.Pointer[error]
-	var running sync.WaitGroup
-	for range min(n, limit) {
-		running.Go(func() {
-			for i := int(next.Add(1)) - 1; i < n && first.Load() == nil; i = int(next.Add(1)) - 1 {
-				if err := do(i); err != nil {
-					first.CompareAndSwap(nil, &err)
-				}
+	group, failed := errgroup.WithContext(context.Background())
+	group.SetLimit(limit)
+	for i := 0; i < n && failed.Err() == nil; i++ {
+		group.Go(func() error {
+			if failed.Err() != nil { // while this call waited for its turn
+				return nil
 			}
+			return do(i)
 		})
 	}
-	running.Wait()
-	if err := first.Load(); err != nil {
-		return *err
-	}
-	return nil
+	return group.Wait()
 }
 
 // forEach calls do for all the items at once, and waits.

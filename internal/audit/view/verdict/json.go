@@ -1,4 +1,4 @@
-package evidence
+package verdict
 
 import (
 	"io"
@@ -39,17 +39,18 @@ type checkedJSON struct {
 
 // WriteJSON prints the verdict as one object. Without a verdict, "valid" is
 // false, so that a script which reads nothing else errs on the safe side.
-func (v *Verdict) WriteJSON(w io.Writer) error {
+func (v *Facts) WriteJSON(w io.Writer) error {
+	sealsChecked := !v.Bundle && v.Records > 0 // a checkpoint vouches for a bundle instead
 	out := verdictJSON{
 		Valid:   v.Valid() && v.NoVerdict == nil,
 		Records: v.Records, First: v.First, Last: v.Last, FirstBroken: v.FirstBroken(),
 		Findings: orEmpty(v.Findings), Omitted: v.Omitted, Notes: orEmpty(v.Notes),
-		Checked: checkedJSON{v.sealsChecked(), v.IdentityChecked && v.Origin != "", v.RollbackChecked && !v.selfExcused},
+		Checked: checkedJSON{sealsChecked, v.IdentityChecked && v.Origin != "", v.RollbackChecked && !v.SelfExcused},
 		Origin:  v.Origin, Predecessor: v.Predecessor,
 		Proven: orEmpty(v.Proven), Adopted: v.Adopted, SealedThrough: v.SealedThrough, Covered: v.Covered,
 		Witnesses: v.Witnesses, Short: v.Short,
 	}
-	if v.Source.Bundle {
+	if v.Bundle {
 		out.Session, out.EndProven = v.Session, &v.EndProven
 	}
 	if v.NoVerdict != nil {
@@ -57,9 +58,6 @@ func (v *Verdict) WriteJSON(w io.Writer) error {
 	}
 	return safetext.WriteJSON(w, out)
 }
-
-// None is the verdict that goes with an error from [Check].
-func None(err error) *Verdict { return &Verdict{Result: &verify.Result{}, NoVerdict: err} }
 
 func orEmpty[T any](list []T) []T {
 	if list == nil {

@@ -3,6 +3,7 @@ package export
 import (
 	"cmp"
 	"crypto/sha256"
+	"errors"
 	"fmt"
 	"io"
 	"io/fs"
@@ -12,9 +13,13 @@ import (
 	"github.com/spoor-audit/spoor/chain"
 )
 
-// A watchedJournal remembers a hash of all that is read through it. A mirror
+// ErrChanged means that a file of the journal changed between the check and the
+// copy to a mirror.
+var ErrChanged = errors.New("changed after it was verified")
+
+// A trackedJournal remembers a hash of all that is read through it. A mirror
 // reads the files a second time, and must ship only what the verifier saw.
-type watchedJournal struct {
+type trackedJournal struct {
 	fs.FS
 
 	mu    sync.Mutex
@@ -26,35 +31,35 @@ type pastRead struct {
 	hash        chain.Digest
 }
 
-func watch(journal fs.FS) *watchedJournal {
-	return &watchedJournal{FS: journal, reads: map[string][]pastRead{}}
+func trackReads(journal fs.FS) *trackedJournal {
+	return &trackedJournal{FS: journal, reads: map[string][]pastRead{}}
 }
 
 // Lstat and ReadLink implement [fs.ReadLinkFS], so that links are seen as links.
-func (w *watchedJournal) Lstat(name string) (fs.FileInfo, error) { return fs.Lstat(w.FS, name) }
-func (w *watchedJournal) ReadLink(name string) (string, error)   { return fs.ReadLink(w.FS, name) }
+func (t *trackedJournal) Lstat(name string) (fs.FileInfo, error) { return fs.Lstat(t.FS, name) }
+func (t *trackedJournal) ReadLink(name string) (string, error)   { return fs.ReadLink(t.FS, name) }
 
-func (w *watchedJournal) Open(name string) (fs.File, error) {
-	f, err := w.FS.Open(name)
+func (t *trackedJournal) Open(name string) (fs.File, error) {
+	f, err := t.FS.Open(name)
 	if err != nil {
 		return nil, err
 	}
-	// A file that is not watched cannot be shipped, so nothing is lost by an error here.
+	// A file that is not tracked cannot be shipped, so nothing is lost by an error here.
 	reader, ok := f.(io.ReaderAt)
 	if info, err := f.Stat(); ok && err == nil && info.Mode().IsRegular() {
-		return &watchedFile{f, reader, w, name}, nil
+		return &trackedFile{f, reader, t, name}, nil
 	}
 	return f, nil
 }
 
-type watchedFile struct {
+type trackedFile struct {
 	fs.File
 	reader  io.ReaderAt
-	journal *watchedJournal
+	journal *trackedJournal
 	name    string
 }
 
-func (f *watchedFile) ReadAt(b []byte, offset int64) (int, error) {
+func (f *trackedFile) ReadAt(b []byte, offset int64) (int, error) {
 	n, err := f.reader.ReadAt(b, offset)
 	read := pastRead{offset, offset + int64(n), sha256.Sum256(b[:n])}
 	f.journal.mu.Lock()
@@ -64,11 +69,13 @@ func (f *watchedFile) ReadAt(b []byte, offset int64) (int, error) {
 }
 
 // reread returns a piece, if every byte of it was read before and is still the same.
-func (w *watchedJournal) reread(p piece) ([]byte, error) {
-	reads := w.readsOf(p)
+func (t *trackedJournal) reread(p piece) ([]byte, error) {
+	reads := t.readsOf(p)
+	// A hash covers a whole read, so the piece is widened to the reads around it.
 	around, seenThrough := p, p.offset
 	for _, r := range reads {
-		if around.offset = min(around.offset, r.offset); r.offset <= seenThrough {
+		around.offset = min(around.offset, r.offset)
+		if r.offset <= seenThrough {
 			seenThrough = max(seenThrough, r.end)
 		}
 	}
@@ -76,23 +83,23 @@ func (w *watchedJournal) reread(p piece) ([]byte, error) {
 		return nil, fmt.Errorf("byte %d of %s was not verified", seenThrough, p.segment.Path())
 	}
 	around.length = seenThrough - around.offset
-	content, err := readPiece(w.FS, around)
+	content, err := readPiece(t.FS, around)
 	if err != nil {
 		return nil, err
 	}
 	for _, r := range reads {
 		if sha256.Sum256(content[r.offset-around.offset:r.end-around.offset]) != r.hash {
-			return nil, hinted{fmt.Errorf("%s changed after it was verified", p.segment.Path()), "run 'sp audit verify', and then export again"}
+			return nil, fmt.Errorf("%s %w", p.segment.Path(), ErrChanged)
 		}
 	}
 	return content[p.offset-around.offset:][:p.length], nil
 }
 
 // readsOf returns the reads that took in part of a piece, by offset.
-func (w *watchedJournal) readsOf(p piece) (reads []pastRead) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	for _, r := range w.reads[p.segment.Path()] {
+func (t *trackedJournal) readsOf(p piece) (reads []pastRead) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for _, r := range t.reads[p.segment.Path()] {
 		if r.offset < p.end() && r.end > p.offset {
 			reads = append(reads, r)
 		}

@@ -1,4 +1,4 @@
-package evidence
+package verdict
 
 import (
 	"fmt"
@@ -18,7 +18,7 @@ const (
 )
 
 // writeAdvice explains each cause that was found, and says what to do.
-func (v *Verdict) writeAdvice(p *page) {
+func (v *Facts) writeAdvice(p *page) {
 	var causes []verify.Cause
 	var steps []string
 	p.WriteString("\n")
@@ -28,7 +28,7 @@ func (v *Verdict) writeAdvice(p *page) {
 			fmt.Fprintf(p, "%q means: %s\n", f.Cause, f.Cause.Meaning())
 		}
 		step := Advice(f)
-		if v.Source.Bundle {
+		if v.Bundle {
 			step = adviceBundle
 		}
 		if !slices.Contains(steps, step) {

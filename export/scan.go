@@ -20,7 +20,7 @@ const (
 	batchObjects = 128
 )
 
-// A depth says how many checkpoints a survey reads.
+// A depth says how many checkpoints a scan reads.
 type depth int
 
 const (
@@ -28,29 +28,36 @@ const (
 	everyCheckpoint
 )
 
-// A soundCheckpoint is a stored one that is well formed and under the right name.
-type soundCheckpoint struct {
+// A storedCheckpoint is an object in a checkpoints folder. It is called sound if
+// it is well formed and its name does not contradict it.
+type storedCheckpoint struct {
 	tree
 	name    string
-	trusted bool
+	trusted bool   // a key in the trust file signed it
 	signed  []byte // kept only for the newest
+}
+
+func (c storedCheckpoint) forVerify() verify.Checkpoint {
+	return verify.Checkpoint{Size: c.size, Root: c.root, Name: c.name}
 }
 
 func (t tree) checkpoint(trust *checkpoint.Trust) checkpoint.Checkpoint {
 	return checkpoint.Checkpoint{Origin: trust.Origin, Size: t.size, Root: t.root}
 }
 
-func (s shelf) checkpointName(t tree) string { return s.path(checkpointsDir, t.stem()+versionSuffix) }
+func (s logFolder) checkpointName(t tree) string {
+	return s.path(checkpointsDir, t.namePrefix()+versionSuffix)
+}
 
-// A survey is what one store's checkpoints folder holds.
-type survey struct {
-	shelf
+// A storeScan is what was found in a log's checkpoints folder in one store.
+type storeScan struct {
+	logFolder
 	trust *checkpoint.Trust // if nil, no signature is checked
 
-	checkpoints []soundCheckpoint
-	newest      soundCheckpoint // by a trusted key; its size is 0 if there is none
-	last        soundCheckpoint // the object that was examined last, sound or not
-	skipped     int             // acknowledged objects that have a checkpoint's name
+	checkpoints []storedCheckpoint // the sound ones
+	newest      storedCheckpoint   // by a trusted key; its size is 0 if there is none
+	last        storedCheckpoint   // the object that was checked last, sound or not
+	skipped     int                // acknowledged objects that have a checkpoint's name
 	findings    []verify.Finding
 	notes       []string
 	moreNotes   int
@@ -58,26 +65,31 @@ type survey struct {
 	complete    bool  // the store answered every request
 }
 
-func surveyAll(ctx context.Context, stores []Store, trust *checkpoint.Trust, depth depth) []*survey {
-	surveys := make([]*survey, len(stores))
+func scanStores(ctx context.Context, stores []Store, trust *checkpoint.Trust, depth depth) []*storeScan {
+	scans := make([]*storeScan, len(stores))
 	for i, store := range stores {
-		surveys[i] = &survey{shelf: shelf{store, logDir(trust.Origin)}, trust: trust}
+		scans[i] = &storeScan{logFolder: logFolder{store, logDir(trust.Origin)}, trust: trust}
 	}
-	forEach(surveys, func(s *survey) {
-		err := s.scan(ctx, depth)
-		s.err, s.complete = cmp.Or(err, s.err), err == nil
+	forEach(scans, func(s *storeScan) {
+		err := s.read(ctx, depth)
+		s.complete = err == nil
+		s.err = cmp.Or(err, s.err)
 	})
-	return surveys
+	return scans
 }
 
-func (s *survey) scan(ctx context.Context, depth depth) error {
+// read goes through the listing, which has the newest checkpoint first. It
+// returns an error only if the store does not answer.
+func (s *storeScan) read(ctx context.Context, depth depth) error {
 	var batch []Object
 	for o, err := range s.list(ctx, checkpointsDir) {
 		if err != nil {
-			return cmp.Or(err, s.examine(ctx, batch))
+			return cmp.Or(err, s.checkBatch(ctx, batch))
 		}
-		if n := len(batch); n == batchObjects || n > 0 && depth == newestCheckpoint && batch[n-1].Name != o.Name {
-			if err := s.examine(ctx, batch); err != nil {
+		// To stop early, each name must be checked, in all its versions, before the next.
+		nextName := len(batch) > 0 && batch[len(batch)-1].Name != o.Name
+		if len(batch) == batchObjects || depth == newestCheckpoint && nextName {
+			if err := s.checkBatch(ctx, batch); err != nil {
 				return err
 			}
 			batch = batch[:0]
@@ -89,30 +101,32 @@ func (s *survey) scan(ctx context.Context, depth depth) error {
 			batch = append(batch, o)
 		}
 	}
-	return s.examine(ctx, batch)
+	return s.checkBatch(ctx, batch)
 }
 
 // isPastNewest reports whether neither o nor anything after it can be newer than
 // what was read, or so much of that was unsound that the rest cannot matter.
-func (s *survey) isPastNewest(o Object) bool {
+func (s *storeScan) isPastNewest(o Object) bool {
 	if (len(s.findings) > 0 || s.err != nil) && len(s.findings)+len(s.checkpoints) >= verify.MaxFindings {
 		return true
 	}
-	t, _ := parseStem(o.Name)
-	return s.newest.name == s.checkpointName(s.newest.tree) && t.size != s.newest.size && !o.Folder
+	t, _ := treeInName(o.Name)
+	// Only under its proper name does a checkpoint's place in the listing show its size.
+	properlyNamed := s.newest.name == s.checkpointName(s.newest.tree)
+	return properlyNamed && t.size != s.newest.size && !o.Folder
 }
 
-func (s *survey) isWorthReading(o Object) bool {
-	_, claims := parseStem(o.Name)
+func (s *storeScan) isWorthReading(o Object) bool {
+	_, namedLikeOne := treeInName(o.Name)
 	switch {
 	case s.isAcknowledged(o.Name):
 		if !o.Superseded {
 			s.note("%s is skipped, because the trust file acknowledges it", o.Name)
 		}
-		if claims {
+		if namedLikeOne {
 			s.skipped++
 		}
-	case isLitter(o.Name) || o.Folder && !claims:
+	case isLitter(o.Name) || o.Folder && !namedLikeOne:
 		s.note("%s is not a checkpoint, and is ignored", o.Name)
 	case newerLayout(o.Name) != nil:
 		s.err = cmp.Or(s.err, newerLayout(o.Name))
@@ -125,27 +139,27 @@ func (s *survey) isWorthReading(o Object) bool {
 }
 
 // isAcknowledged takes a name as messages print it, with or without its folders.
-func (s *survey) isAcknowledged(name string) bool {
+func (s *storeScan) isAcknowledged(name string) bool {
 	name = safetext.Line(name)
 	return s.trust != nil && (s.trust.Acknowledges(name) || s.trust.Acknowledges(path.Base(name)))
 }
 
-// examine fetches and judges objects. Those that arrive count even if others do not.
-func (s *survey) examine(ctx context.Context, objects []Object) error {
+// checkBatch fetches and checks objects. Those that arrive count even if others do not.
+func (s *storeScan) checkBatch(ctx context.Context, objects []Object) error {
 	type fetched struct {
-		soundCheckpoint
+		storedCheckpoint
 		flaw error
 		done bool
 	}
 	results := make([]fetched, len(objects))
 	err := inParallel(len(objects), workers, func(i int) (err error) {
-		var content []byte
+		var content []byte // a folder under a checkpoint's name counts as an empty object
 		if !objects[i].Folder {
 			if content, err = s.get(ctx, objects[i], checkpoint.MaxNoteBytes); err != nil {
 				return err
 			}
 		}
-		c, flaw := s.judge(objects[i].Name, content)
+		c, flaw := s.checkObject(objects[i].Name, content)
 		results[i] = fetched{c, flaw, true}
 		return nil
 	})
@@ -153,20 +167,20 @@ func (s *survey) examine(ctx context.Context, objects []Object) error {
 		if !r.done {
 			continue
 		}
-		s.record(r.soundCheckpoint, r.flaw)
+		s.record(r.storedCheckpoint, r.flaw)
 		// Identical versions come from a retried request, and mean nothing.
 		if r.name == s.last.name && !bytes.Equal(r.signed, s.last.signed) {
 			s.note("%s was overwritten; each of its versions is checked", r.name)
 		}
-		s.last = r.soundCheckpoint
+		s.last = r.storedCheckpoint
 	}
 	return err
 }
 
-// judge returns what an object's content says, and its flaw if it has one.
-func (s *survey) judge(name string, content []byte) (soundCheckpoint, error) {
-	named, hasStem := parseStem(name)
-	result := soundCheckpoint{tree: named, name: name, signed: content}
+// checkObject returns what an object's content says, and its flaw if it has one.
+func (s *storeScan) checkObject(name string, content []byte) (storedCheckpoint, error) {
+	named, nameHasTree := treeInName(name)
+	result := storedCheckpoint{tree: named, name: name, signed: content}
 	c, err := s.open(content)
 	if errors.Is(err, checkpoint.ErrUnknownSigner) {
 		c, _ = checkpoint.Parse(content) // Open has parsed it
@@ -174,14 +188,15 @@ func (s *survey) judge(name string, content []byte) (soundCheckpoint, error) {
 		return result, err
 	}
 	found := tree{c.Size, c.Root}
-	if hasStem && found != named {
+	if nameHasTree && found != named {
 		return result, fmt.Errorf("its content, for %d records with root %s, is not what its name says", c.Size, c.Root)
 	}
-	result.tree, result.trusted = found, err == nil
+	result.tree = found
+	result.trusted = err == nil
 	return result, err
 }
 
-func (s *survey) open(signed []byte) (checkpoint.Checkpoint, error) {
+func (s *storeScan) open(signed []byte) (checkpoint.Checkpoint, error) {
 	if s.trust != nil {
 		return s.trust.Open(signed)
 	}
@@ -192,7 +207,8 @@ func (s *survey) open(signed []byte) (checkpoint.Checkpoint, error) {
 	return c, err
 }
 
-func (s *survey) record(c soundCheckpoint, flaw error) {
+// record files a checked object as a finding, or among the sound checkpoints.
+func (s *storeScan) record(c storedCheckpoint, flaw error) {
 	switch {
 	case errors.Is(flaw, checkpoint.ErrUnknownSigner):
 		s.err = cmp.Or[error](s.err, hinted{
@@ -206,21 +222,21 @@ func (s *survey) record(c soundCheckpoint, flaw error) {
 		})
 		return
 	}
-	canonical := c.name == s.checkpointName(c.tree)
-	if !canonical {
+	properlyNamed := c.name == s.checkpointName(c.tree)
+	if !properlyNamed {
 		s.note("%s is a checkpoint under another name; it is checked too", c.name)
 	}
 	if c.trusted && s.trust != nil && c.name == s.newest.name {
 		// Two runs at once may each have stored their own cosignatures.
 		s.newest.signed = attachUnchecked(s.trust, s.newest.signed, signatureLines(c.signed))
-	} else if c.trusted && (c.size > s.newest.size || c.size == s.newest.size && canonical) {
+	} else if c.trusted && (c.size > s.newest.size || c.size == s.newest.size && properlyNamed) {
 		s.newest = c
 	}
 	c.signed = nil
 	s.checkpoints = append(s.checkpoints, c)
 }
 
-func (s *survey) note(format, name string) {
+func (s *storeScan) note(format, name string) {
 	note := fmt.Sprintf("store %s: %s", s.store, fmt.Sprintf(format, name))
 	if slices.Contains(s.notes, note) {
 		return
@@ -231,7 +247,7 @@ func (s *survey) note(format, name string) {
 	s.notes = append(s.notes, note)
 }
 
-func (s *survey) allNotes() []string {
+func (s *storeScan) allNotes() []string {
 	if s.moreNotes == 0 {
 		return s.notes
 	}

@@ -1,0 +1,109 @@
+package export
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+
+	"github.com/spoor-audit/spoor/checkpoint"
+	"github.com/spoor-audit/spoor/verify"
+)
+
+// VerifyOptions say what [Verify] checks. The first three are required.
+type VerifyOptions struct {
+	// Journal is the journal folder. A writer may be at work in it.
+	Journal fs.FS
+	// Trust names the log, and the keys that sign its checkpoints.
+	Trust  *checkpoint.Trust
+	Stores []Store
+	// Policy names the witnesses that must have cosigned the newest checkpoint.
+	Policy *checkpoint.Policy
+	// Visit and Progress are as in [verify.Options].
+	Visit    func(*verify.Entry) error
+	Progress func(done, total int64)
+}
+
+// A Verdict is the outcome of [Verify]. Ask [Verdict.Valid] for the answer; the
+// fields say why.
+type Verdict struct {
+	// Journal has every finding and note, those about the stores included.
+	Journal *verify.Result
+	// Stored is what the journal was compared with. If a verdict is not valid and
+	// has no finding, Stored.Shortfall says how the policy is not met.
+	Stored *Stored
+
+	valid bool
+	_     [0]func() // not comparable, so that it can gain fields of any type
+}
+
+// Valid reports whether the journal is whole, every store gave a full answer,
+// the journal extends every checkpoint in them, and the policy, if any, is met.
+// A nil or zero verdict is not valid.
+func (v *Verdict) Valid() bool { return v != nil && v.valid }
+
+// An IncompleteError means that no damage was found, but that a store could not
+// rule out a rollback: it did not answer, has no checkpoint of the log, or has
+// one in a newer format or by an unknown signer. It wraps each store's error.
+type IncompleteError struct {
+	// Partial says how far the check got. It is never valid.
+	Partial *Verdict
+}
+
+func (e *IncompleteError) Error() string { return e.Unwrap().Error() }
+func (e *IncompleteError) Unwrap() error { return e.Partial.Stored.Err() }
+
+// Verify checks every record of a journal, and compares it with every
+// checkpoint in the stores. There are three outcomes:
+//
+//   - Valid: the verdict says so, and the error is nil.
+//   - Not valid: the verdict has findings, or the policy is not met. Findings
+//     come with an error if some other part could not be checked.
+//   - No verdict: it is nil, and the error says why. That is an
+//     [*IncompleteError] if only a store stood in the way.
+//
+// So [Verdict.Valid] is right even if the error is ignored. A nil error alone
+// does not mean valid.
+func Verify(ctx context.Context, opts VerifyOptions) (*Verdict, error) {
+	if opts.Journal == nil || opts.Trust == nil || len(opts.Stores) == 0 {
+		return nil, errors.New("a check against stores needs a journal, a trust file and a store")
+	}
+	stored := Read(ctx, opts.Stores, opts.Trust, opts.Policy)
+	result, err := stored.compare(ctx, opts.Journal, opts.Trust, verify.Options{Visit: opts.Visit, Progress: opts.Progress})
+	interrupted := err != nil && ctx.Err() != nil
+	if result == nil || interrupted {
+		return nil, err
+	}
+	verdict := &Verdict{Journal: result, Stored: stored}
+	switch {
+	case !result.Valid():
+		return verdict, errors.Join(err, stored.Err())
+	case stored.Err() != nil:
+		return nil, &IncompleteError{Partial: verdict}
+	}
+	verdict.valid = stored.Shortfall == nil
+	return verdict, nil
+}
+
+// compare verifies a journal against what the stores hold, and puts the findings
+// about both in one result, with the stores' notes last. With an error, the
+// result is nil or not valid. [Verify] and [Run] both rest on it.
+//
+// It is a method of what was read so that the stores come before the head. In
+// the other order, a checkpoint exported in between would look like a rollback.
+func (s *Stored) compare(ctx context.Context, journal fs.FS, trust *checkpoint.Trust, opts verify.Options) (*verify.Result, error) {
+	opts.Identity = &verify.Identity{Origin: trust.Origin, FirstDigest: trust.FirstDigest}
+	opts.Checkpoints = s.Checkpoints
+	result, err := verify.Journal(ctx, journal, opts)
+	if result == nil {
+		if len(s.Findings) == 0 {
+			return nil, err
+		}
+		// An unreadable journal must not hide what is wrong in a store.
+		result = &verify.Result{}
+	}
+	for _, f := range s.Findings {
+		result.Add(f)
+	}
+	result.Notes = append(result.Notes, s.Notes...)
+	return result, err
+}

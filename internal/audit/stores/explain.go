@@ -1,0 +1,37 @@
+package stores
+
+import (
+	"errors"
+
+	"github.com/spoor-audit/spoor/export"
+	"github.com/spoor-audit/spoor/internal/hint"
+)
+
+// Explain adds the next step to an error from package export, which knows no
+// commands. Of several stores' errors, the first that has a next step gives it.
+func Explain(err error) error {
+	if next := nextStep(err); next != "" {
+		return hint.With(err, "%s", next)
+	}
+	return err
+}
+
+func nextStep(err error) string {
+	var joined interface{ Unwrap() []error }
+	if errors.As(err, &joined) {
+		for _, part := range joined.Unwrap() {
+			if next := nextStep(part); next != "" {
+				return next
+			}
+		}
+	}
+	switch next := hint.Of(err); {
+	case next != "":
+		return next
+	case errors.Is(err, export.ErrNoCheckpoint):
+		return "check the store's URL; if nothing was exported yet, run 'sp audit export'"
+	case errors.Is(err, export.ErrNoMirror):
+		return "only 'sp audit export --mirror' ships the journal's bytes"
+	}
+	return ""
+}
