@@ -9,45 +9,7 @@ package event
 import (
 	"encoding/json"
 	"time"
-
-	"github.com/spoor-audit/spoor/chain"
 )
-
-// A Type says what happened.
-type Type string
-
-// Events of the session journal.
-const (
-	BrokerStart       Type = "broker-start"       // Actor, Version; Reason is ReasonUnclean after a crash
-	BrokerStop        Type = "broker-stop"        // Reason
-	VaultUnlock       Type = "vault-unlock"       // Actor
-	VaultLock         Type = "vault-lock"         // Reason, Actor
-	SecretRefused     Type = "secret-refused"     // Actor; Detail is what it tried to do
-	Change            Type = "change"             // Actor, Subject, Changes
-	Succession        Type = "succession"         // Actor, Predecessor; Detail is the given reason
-	ConnectionRefused Type = "connection-refused" // Reason, Detail; Verified and Claimed if known
-	SessionStart      Type = "session-start"      // Verified, Claimed
-	SessionApproval   Type = "session-approval"   // Approval
-	Violation         Type = "violation"          // Reason, Detail: a replay or other breach of the protocol
-	SessionEnd        Type = "session-end"        // Reason, Actor
-)
-
-// Events of the action journal. The first event of an operation has Request,
-// and its later ones need not repeat it.
-const (
-	Queued  Type = "queued"  // Operation, Request: waits for a person
-	Decided Type = "decided" // Operation, Approval: a per-call decision
-	Intent  Type = "intent"  // Operation, Request, Approval: durable before any packet leaves
-	Outcome Type = "outcome" // Operation, Request, Approval, Result: durable before the agent hears it
-)
-
-// Journal returns the journal that holds events of this type.
-func (t Type) Journal() chain.Journal {
-	if t == Queued || t == Decided || t == Intent || t == Outcome {
-		return chain.Actions
-	}
-	return chain.Sessions
-}
 
 // An Event is the content of one record. Its Type says which fields it has.
 type Event struct {

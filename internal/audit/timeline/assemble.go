@@ -14,8 +14,8 @@ import (
 	"github.com/spoor-audit/spoor/internal/hint"
 )
 
-// A strand is what is known of one open key, and so of one session.
-type strand struct {
+// A keyState is what is known of one open key, and so of one session.
+type keyState struct {
 	sequence  uint64 // of the key record
 	sessionID string
 	mark      Mark   // of the key record, which ties the events to the session
@@ -35,13 +35,13 @@ type strand struct {
 
 // An assembler joins records into rows.
 type assembler struct {
-	query   Query
-	marker  marker
-	queue   queue
-	summary *Summary
-	notices []*Row
+	query    Query
+	marker   marker
+	queue    queue
+	unopened Unopened
+	notices  []*Row
 
-	strands      map[uint64]*strand
+	keys         map[uint64]*keyState
 	executables  map[string]bool
 	last         uint64
 	lastTime     time.Time
@@ -50,19 +50,15 @@ type assembler struct {
 }
 
 func newAssembler(query Query, emit func(*Row) error) *assembler {
-	a := &assembler{query: query, summary: newSummary(), strands: map[uint64]*strand{}, executables: map[string]bool{}}
+	a := &assembler{query: query, keys: map[uint64]*keyState{}, executables: map[string]bool{}}
 	a.queue = queue{limit: maxQueuedBytes, emit: func(r *Row) error {
 		if !a.query.Filter.keeps(r) {
 			return nil
 		}
-		a.summary.add(r)
 		return emit(r)
 	}}
 	return a
 }
-
-// begin prepares for the records of one verifying pass.
-func (a *assembler) begin(m marker, notices []*Row) { a.marker, a.notices = m, notices }
 
 // catchUp queues the notices up to a sequence, and emits the rows that are due.
 func (a *assembler) catchUp(sequence uint64) error {
@@ -96,7 +92,7 @@ func (a *assembler) shows(r *Row) bool {
 }
 
 // newRow returns a row for the current record.
-func (a *assembler) newRow(rowType string, s *strand) *Row {
+func (a *assembler) newRow(rowType string, s *keyState) *Row {
 	r := &Row{Type: rowType, Sequence: a.last, Time: a.lastTime, Mark: a.marker.mark(a.last), SessionID: s.sessionID}
 	if s.row != nil {
 		r.Session = s.row.Session
@@ -113,12 +109,12 @@ func (a *assembler) record(it *item) error {
 	switch h.Kind {
 	case chain.KindKey:
 		if it.key != nil {
-			a.strands[h.Sequence] = &strand{sequence: h.Sequence, sessionID: it.key.Session, mark: a.marker.mark(h.Sequence)}
+			a.keys[h.Sequence] = &keyState{sequence: h.Sequence, sessionID: it.key.Session, mark: a.marker.mark(h.Sequence)}
 		}
 	case chain.KindAdoption:
 		a.adoption(it.record)
 	case chain.KindKeyClose:
-		if s := a.strands[h.Key]; s != nil {
+		if s := a.keys[h.Key]; s != nil {
 			a.countTo(s, h.Count)
 			a.close(s, true)
 		}
@@ -129,10 +125,10 @@ func (a *assembler) record(it *item) error {
 }
 
 func (a *assembler) event(it *item, h chain.Header) error {
-	s := a.strands[h.Key]
+	s := a.keys[h.Key]
 	if s == nil {
-		s = &strand{sequence: h.Key, count: h.Count, mark: a.marker.unproven()}
-		a.strands[h.Key] = s
+		s = &keyState{sequence: h.Key, count: h.Count, mark: a.marker.unproven()}
+		a.keys[h.Key] = s
 	}
 	a.countTo(s, max(h.Count, 1)-1)
 	s.count = max(s.count, h.Count)
@@ -143,7 +139,7 @@ func (a *assembler) event(it *item, h chain.Header) error {
 	if s.sessionID != "" {
 		a.touchSession(s, it.weight)
 	}
-	if it.event.Type.Journal() == chain.Actions {
+	if h.Kind == chain.KindActionEvent || it.event.Type.Journal() == chain.Actions {
 		a.operationEvent(s, it)
 	} else {
 		a.sessionEvent(s, it)
@@ -152,40 +148,36 @@ func (a *assembler) event(it *item, h chain.Header) error {
 }
 
 // countTo notes a gap if fewer of a key's events were seen than it counted.
-func (a *assembler) countTo(s *strand, count uint32) {
+func (a *assembler) countTo(s *keyState, count uint32) {
 	// With one session selected, so are only some of the broker's events.
 	if count <= s.count || s.shut || s.sessionID == "" && a.query.Filter.Session != "" {
 		return
 	}
-	owner := "this session"
-	if s.sessionID == "" {
-		owner = "the broker"
-	}
-	a.lose(s, TypeGap, fmt.Sprintf("missing before record %d: %s of %s", a.last, Count(int(count-s.count), "record"), owner))
+	a.lose(s, TypeGap, Gap(count-s.count))
 	s.count = count
 }
 
-func (a *assembler) lose(s *strand, rowType, note string) {
+func (a *assembler) lose(s *keyState, rowType string, note any) {
 	s.lostAt = a.last
 	r := a.newRow(rowType, s)
 	r.Mark, r.Note = a.marker.unproven(), note
 	a.add(r)
 }
 
-func (a *assembler) unreadable(s *strand, it *item) error {
+func (a *assembler) unreadable(s *keyState, it *item) error {
 	switch err := it.err; {
 	case errors.Is(err, event.ErrNotForIdentity):
 		s.shut = true
-		a.summary.NotForIdentity++
+		a.unopened.NotForIdentity++
 	case !errors.Is(err, event.ErrCorrupt) && !errors.Is(err, event.ErrNoKey) && !errors.Is(err, event.ErrNewerScheme):
 		return err
 	case it.key.Unwrap() == nil:
-		a.summary.Unreadable++
-		a.lose(s, TypeUnreadable, fmt.Sprintf("record %d: %v", a.last, err))
+		a.unopened.Unreadable++
+		a.lose(s, TypeUnreadable, Unreadable{Err: err})
 	default:
-		a.summary.Unreadable++
+		a.unopened.Unreadable++
 		if !s.shut {
-			a.lose(s, TypeUnreadable, fmt.Sprintf("record %d, and all later ones under key %d: %v", a.last, s.sequence, err))
+			a.lose(s, TypeUnreadable, Unreadable{Err: err, WholeKey: true, Key: s.sequence})
 		}
 		s.shut = true
 	}
@@ -197,15 +189,15 @@ func (a *assembler) adoption(record chain.Record) {
 	if err != nil {
 		return // the verifier reports it
 	}
-	r := a.newRow(TypeAdoption, &strand{})
-	r.Flags, r.Note, a.crashPending = []Flag{FlagUncleanStop}, describeAdoption(adoption, a.last), true
+	r := a.newRow(TypeAdoption, &keyState{})
+	r.Flags, r.Note, a.crashPending = []Flag{FlagUncleanStop}, adoption, true
 	a.add(r)
 }
 
 // close settles what is still open under a key, at its key-close record or at
 // the end of the journal.
-func (a *assembler) close(s *strand, closed bool) {
-	delete(a.strands, s.sequence)
+func (a *assembler) close(s *keyState, closed bool) {
+	delete(a.keys, s.sequence)
 	lostAfter := func(sequence uint64) bool { return s.lostAt > sequence || !closed && a.marker.lostAfter(sequence) }
 	for _, r := range slices.SortedFunc(maps.Values(s.pending), func(a, b *Row) int { return cmp.Compare(a.Sequence, b.Sequence) }) {
 		a.abandon(s, r, closed, lostAfter(slices.Max(r.Operation.Records)))
@@ -224,7 +216,7 @@ func wrongIdentity(why string) error {
 }
 
 func (a *assembler) identityError() error {
-	if a.opened || a.summary.NotForIdentity == 0 {
+	if a.opened || a.unopened.NotForIdentity == 0 {
 		return nil
 	}
 	whose := "journal"
@@ -234,9 +226,9 @@ func (a *assembler) identityError() error {
 	return wrongIdentity(fmt.Sprintf("it opens none of this %s's records", whose))
 }
 
-func (a *assembler) finish() (*Summary, error) {
-	for _, key := range slices.Sorted(maps.Keys(a.strands)) {
-		a.close(a.strands[key], false)
+func (a *assembler) finish() error {
+	for _, key := range slices.Sorted(maps.Keys(a.keys)) {
+		a.close(a.keys[key], false)
 	}
-	return a.summary, cmp.Or(a.catchUp(math.MaxUint64), a.identityError())
+	return cmp.Or(a.catchUp(math.MaxUint64), a.identityError())
 }

@@ -28,22 +28,6 @@ type Mark struct {
 
 var yes, no = true, false
 
-// Word sums the mark up: "covered", or else its proof.
-func (m Mark) Word() string {
-	if m.Proof == Proven && m.Covered != nil && *m.Covered {
-		return "covered"
-	}
-	return string(m.Proof)
-}
-
-// Meanings explains each [Mark.Word].
-var Meanings = map[string]string{
-	"covered":        "intact, and a checkpoint covers it",
-	string(Proven):   "intact, and a seal or the head vouches for it",
-	string(Adopted):  "taken over after a crash; nothing vouches that the broker wrote it",
-	string(Unproven): "damaged, incomplete or newer than the head; nothing vouches for it",
-}
-
 // weaken lowers m to other where that is worse.
 func (m *Mark) weaken(other Mark) {
 	if m.Proof == "" || m.Proof == Proven || other.Proof == Unproven {

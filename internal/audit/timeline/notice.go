@@ -11,15 +11,15 @@ import (
 func (l *Log) notices(through uint64) []*Row {
 	var rows []*Row
 	for _, f := range l.Verdict.Findings {
-		if l.survey.selector.spans(f.Sequence, f.Through) {
+		if l.selection.selector.spans(f.Sequence, f.Through) {
 			rows = append(rows, &Row{Type: TypeDamage, Sequence: f.Sequence, Mark: l.marker.unproven(), Finding: &f})
 		}
 	}
-	for _, step := range l.survey.steps {
+	for _, step := range l.selection.steps {
 		if step.sequence <= through && l.query.View == Timeline {
 			rows = append(rows, &Row{
 				Type: TypeClockStep, Sequence: step.sequence, Time: timeOf(step.time), Mark: l.marker.mark(step.sequence),
-				Flags: []Flag{FlagClockStep}, Note: "the clock went back by " + Duration(step.back/int64(time.Millisecond)),
+				Flags: []Flag{FlagClockStep}, Note: ClockStep(step.back),
 			})
 		}
 	}

@@ -5,14 +5,14 @@ import (
 	"encoding/json"
 	"strconv"
 
+	"github.com/spoor-audit/spoor/chain"
 	"github.com/spoor-audit/spoor/internal/event"
-	"github.com/spoor-audit/spoor/internal/ui/table"
 )
 
 var noArgs = json.RawMessage("{}")
 
 // operationEvent handles an event of the action journal.
-func (a *assembler) operationEvent(s *strand, it *item) {
+func (a *assembler) operationEvent(s *keyState, it *item) {
 	e := it.event
 	r := s.pending[e.Operation]
 	if r == nil {
@@ -26,6 +26,10 @@ func (a *assembler) operationEvent(s *strand, it *item) {
 	if s.lostAt > op.Sequence || s.lostAt > 0 && e.Request == nil && op.Action == "" {
 		op.weaken(a.marker.unproven())
 	}
+	if e.Type.Journal() != chain.Actions {
+		a.unknownEvent(s, r, e)
+		return
+	}
 	op.apply(e, a.query.BodyBytes)
 	switch {
 	case e.Type == event.Intent:
@@ -36,12 +40,28 @@ func (a *assembler) operationEvent(s *strand, it *item) {
 	}
 }
 
-func (a *assembler) beginOperation(s *strand, e *event.Event) *Row {
+// unknownEvent handles an action event that a later release may write. It could
+// be about a part of the operation only, so its result and its approval are not
+// the operation's. It could also mean that something was sent.
+func (a *assembler) unknownEvent(s *keyState, r *Row, e *event.Event) {
+	op := r.Operation
+	op.State = event.StateIndeterminate
+	op.Unknown = append(op.Unknown, a.last)
+	if len(op.Records) > 1 {
+		return
+	}
+	op.apply(&event.Event{Request: e.Request}, 0)
+	if e.Request == nil || e.Operation == "" {
+		a.abandon(s, r, false, false) // no operation begins so, and no outcome will follow
+	}
+}
+
+func (a *assembler) beginOperation(s *keyState, e *event.Event) *Row {
 	r := a.newRow(TypeOperation, s)
 	r.waiting = true
 	r.Operation = &Operation{
 		ID: e.Operation, SessionID: s.sessionID, Sequence: r.Sequence, Time: r.Time, Args: noArgs,
-		Decision: Decision{Approval: noApproval}, State: event.StateQueued, Records: make([]uint64, 0, 2),
+		Decision: Decision{Approval: NoApproval}, State: event.StateQueued, Records: make([]uint64, 0, 2),
 		Mark: s.mark,
 	}
 	if s.pending == nil {
@@ -53,6 +73,13 @@ func (a *assembler) beginOperation(s *strand, e *event.Event) *Row {
 	}
 	a.add(r)
 	return r
+}
+
+// OperationOf returns what one event says about its operation.
+func OperationOf(e *event.Event) *Operation {
+	op := &Operation{ID: e.Operation, Decision: Decision{Approval: NoApproval}}
+	op.apply(e, event.MaxBytes)
+	return op
 }
 
 // apply takes over what an event says about its operation.
@@ -71,30 +98,30 @@ func (op *Operation) apply(e *event.Event, bodyBytes int) {
 	}
 	op.State, op.Status, op.Error, op.Detail = result.State, result.Status, result.Error, result.Detail
 	op.DurationMS, op.SecretEchoed = new(result.DurationMS), result.SecretEchoed
-	if bodyBytes > 0 {
-		op.Body = table.Clip(string(result.Body[:min(len(result.Body), bodyBytes+1)]), bodyBytes)
-	}
+	op.Body = string(result.Body[:min(len(result.Body), bodyBytes)])
 }
 
 // abandon ends an operation that has no outcome. If later records of its
 // session are lost, even one that was only queued may have run.
-func (a *assembler) abandon(s *strand, r *Row, closed, lost bool) {
+func (a *assembler) abandon(s *keyState, r *Row, closed, lost bool) {
 	op := r.Operation
 	switch {
 	case lost:
 		op.weaken(a.marker.unproven())
-		op.State, op.Error, op.Detail = event.StateIndeterminate, "no-outcome", "it may have run, and its outcome may be among the lost records"
+		op.State, op.Error, op.Absence = event.StateIndeterminate, "no-outcome", OutcomeLost
+	case len(op.Unknown) > 0:
+		op.Error, op.Absence = "no-outcome", OnlyUnknownEvents
 	case op.State == event.StateIndeterminate:
-		op.Error, op.Detail = "no-outcome", "it may have run: the journal has its intent and no outcome"
-	case op.Approval != noApproval && op.Approval != event.Approved:
+		op.Error, op.Absence = "no-outcome", OnlyIntent
+	case op.Approval != NoApproval && op.Approval != event.Approved:
 		op.State, op.Error = event.StateDenied, "not-approved"
 	case closed:
-		op.Detail = "it never ran: the session ended while it waited"
+		op.Absence = NeverRan
 	}
 	a.endOperation(s, r)
 }
 
-func (a *assembler) endOperation(s *strand, r *Row) {
+func (a *assembler) endOperation(s *keyState, r *Row) {
 	op := r.Operation
 	delete(s.pending, op.ID)
 	r.Mark = op.Mark
@@ -106,6 +133,9 @@ func (a *assembler) endOperation(s *strand, r *Row) {
 	}
 	if op.SecretEchoed {
 		r.Flags = append(r.Flags, FlagSecretEchoed)
+	}
+	if len(op.Unknown) > 0 {
+		r.Flags = append(r.Flags, FlagUnknownEvent)
 	}
 	if a.query.View == Sessions && r.Session != nil && !r.Session.matched {
 		r.Session.matched = a.query.Filter.keeps(r)

@@ -4,6 +4,7 @@ import (
 	"crypto/rand"
 	"encoding/json"
 	"fmt"
+	"iter"
 	mathrand "math/rand/v2"
 	"os"
 	"slices"
@@ -25,11 +26,42 @@ func open(t testing.TB, j *script.Journal, view View) (*Log, []age.Identity) {
 }
 
 func operationIDs(t testing.TB, log *Log, identities []age.Identity) (ids []string, err error) {
-	_, err = log.Read(t.Context(), identities, func(r *Row) error {
+	for r, err := range log.Rows(t.Context(), identities) {
+		if err != nil {
+			return ids, err
+		}
 		ids = append(ids, r.Operation.ID)
-		return nil
-	})
-	return ids, err
+	}
+	return ids, nil
+}
+
+// A merge pulls rows from several logs in turn, and may stop at any of them.
+func TestRowsCanBePulledInTurnAndDropped(t *testing.T) {
+	day := script.WriteDay(t)
+	first, identities := open(t, day.Journal, Actions)
+	second, _ := open(t, day.Journal, Actions)
+	want := must.Get(operationIDs(t, first, identities))
+	if len(want) != 8 {
+		t.Fatalf("read %v", want)
+	}
+	for wanted := range len(want) + 1 {
+		nextFirst, stopFirst := iter.Pull2(first.Rows(t.Context(), identities))
+		nextSecond, stopSecond := iter.Pull2(second.Rows(t.Context(), identities))
+		for _, id := range want[:wanted] {
+			for _, next := range []func() (*Row, error, bool){nextFirst, nextSecond} {
+				if r, err, ok := next(); !ok || err != nil || r.Operation.ID != id {
+					t.Fatalf("got %+v, %v, want %s", r, err, id)
+				}
+			}
+		}
+		stopFirst()
+		stopSecond()
+	}
+	// A loop panics if it is given a row, or an error, after it has ended.
+	for _, err := range first.Follow(t.Context(), identities, func() error { return nil }) {
+		must.OK(t, err)
+		break
+	}
 }
 
 func TestASecondPassShowsOnlyWhatWasVerified(t *testing.T) {
@@ -47,7 +79,7 @@ func TestASecondPassShowsOnlyWhatWasVerified(t *testing.T) {
 	}
 	j.Seal()
 	log, identities := open(t, j, Actions)
-	if len(log.survey.fingerprints) == 0 {
+	if len(log.selection.fingerprints) == 0 {
 		t.Fatal("the journal is too small to need a second pass")
 	}
 
@@ -94,19 +126,19 @@ func TestDamageNeverChangesAProvenOperation(t *testing.T) {
 	read := func() (*Log, map[string]*Operation) {
 		log, identities := open(t, day.Journal, Timeline)
 		operations := map[string]*Operation{}
-		must.Get(log.Read(t.Context(), identities, func(r *Row) error {
+		for r, err := range log.Rows(t.Context(), identities) {
+			must.OK(t, err)
 			if r.Operation != nil {
 				operations[r.Operation.ID] = r.Operation
 			}
-			return nil
-		}))
+		}
 		return log, operations
 	}
 	sound, truth := read()
 	files := day.Snapshot()
 	// Where the operation was first queued may be lost without a trace.
 	claims := func(op *Operation) string {
-		return compact([]any{op.SessionID, op.Action, op.Credential, op.Destination, op.Args, op.Approval, op.State, op.Status, op.Error})
+		return string(must.Get(json.Marshal([]any{op.SessionID, op.Action, op.Credential, op.Destination, op.Args, op.Approval, op.State, op.Status, op.Error})))
 	}
 	random, proven := mathrand.New(mathrand.NewPCG(1, 2)), 0
 	for round := range 150 {

@@ -1,8 +1,8 @@
-// Package timeline turns a journal into what people read: sessions, operations
-// and events, each marked with how far it can be trusted.
+// Package timeline turns a journal into rows: sessions, operations and events,
+// each marked with how far it can be trusted. Package view puts them into words.
 //
 // [Open] verifies the journal and sets aside the records that a query needs
-// (survey.go). [Log.Read] decrypts them in parallel (decode.go) and joins them
+// (selection.go). [Log.Rows] decrypts them in parallel (decode.go) and joins them
 // into rows (assemble.go). So the verdict is known before the first row.
 //
 // Every string in a row is hostile text.
@@ -28,6 +28,24 @@ const (
 	TypeNoEnd      = "no-end"
 )
 
+// A Flag says why a row stands out.
+type Flag string
+
+// The flags.
+const (
+	FlagSecretEchoed  Flag = "secret-echoed"
+	FlagReplay        Flag = "replay"
+	FlagIndeterminate Flag = "indeterminate"
+	FlagWrongSecret   Flag = "wrong-secret"
+	FlagRefusedClient Flag = "refused-client"
+	FlagUncleanStop   Flag = "unclean-stop"
+	FlagClockStep     Flag = "clock-step"
+	FlagUnknownEvent  Flag = "unknown-event"
+	FlagDenied        Flag = "denied"
+	FlagNoEnd         Flag = "no-end"
+	FlagNewExecutable Flag = "new-executable"
+)
+
 // A Row is one line of a view.
 type Row struct {
 	Type      string
@@ -44,12 +62,40 @@ type Row struct {
 	Operation *Operation
 	Event     *event.Event
 	Finding   *verify.Finding
-	Note      string
+	Note      any // a [Gap], [Unreadable], chain.Adoption, [ClockStep] or [Absence]
 
 	waiting bool // for later records
 	queued  bool
 	weight  int
 }
+
+// A Gap is how many of a key's events are missing before the row's record.
+type Gap int
+
+// A ClockStep is how far the clock went back.
+type ClockStep time.Duration
+
+// Unreadable says why the row's record cannot be read.
+type Unreadable struct {
+	Err error
+	// WholeKey is true if that holds for all later records under Key too.
+	WholeKey bool
+	Key      uint64
+}
+
+// An Absence says why a session has no end, or an operation no outcome.
+type Absence int
+
+// The absences.
+const (
+	EndLost Absence = iota + 1
+	EndedWithBroker
+	StillOpen
+	OutcomeLost
+	OnlyIntent
+	OnlyUnknownEvents
+	NeverRan
+)
 
 // IsLoss reports whether the row stands for records that cannot be shown or
 // trusted. No filter hides such a row.
@@ -66,7 +112,14 @@ type Decision struct {
 	By       *event.Actor `json:"decided_by,omitempty"`
 }
 
-const noApproval = "none"
+// NoApproval stands where nobody has decided.
+const NoApproval = "none"
+
+// DecisionOf returns the decision in a, which may be nil.
+func DecisionOf(a *event.Approval) (d Decision) {
+	d.update(a)
+	return d
+}
 
 // update keeps the details that a later mention of the same decision omits.
 func (d *Decision) update(a *event.Approval) {
@@ -133,10 +186,13 @@ type Operation struct {
 	SecretEchoed  bool     `json:"secret_echoed,omitempty"`
 	BodyRef       string   `json:"body_ref,omitempty"`
 	Records       []uint64 `json:"records"`
+	// Unknown lists the records with a type of event that this version does not know.
+	Unknown []uint64 `json:"unknown_records,omitempty"`
 	Mark
 
 	// Body is the start of what the agent was given back, if the query asks.
-	Body string `json:"-"`
+	Body    string  `json:"-"`
+	Absence Absence `json:"-"`
 }
 
 // BodyRefPrefix goes before an outcome's sequence in what the agent is told.

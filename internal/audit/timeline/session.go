@@ -12,12 +12,12 @@ import (
 var replayReasons = []string{"repeated-sequence", "skipped-sequence", "unknown-session", "foreign-session", "wrong-nonce", "handed-over"}
 
 // touchSession counts the current record towards its session.
-func (a *assembler) touchSession(s *strand, weight int) {
+func (a *assembler) touchSession(s *keyState, weight int) {
 	if s.row == nil {
 		s.row = a.newRow(TypeSession, s)
 		s.row.waiting = true
 		s.row.Session = &Session{
-			ID: s.sessionID, Sequence: a.last, Started: a.lastTime, Decision: Decision{Approval: noApproval},
+			ID: s.sessionID, Sequence: a.last, Started: a.lastTime, Decision: Decision{Approval: NoApproval},
 			Capabilities: []string{}, Mark: s.mark,
 		}
 		a.add(s.row)
@@ -31,7 +31,7 @@ func (a *assembler) touchSession(s *strand, weight int) {
 }
 
 // sessionEvent handles an event of the session journal.
-func (a *assembler) sessionEvent(s *strand, it *item) {
+func (a *assembler) sessionEvent(s *keyState, it *item) {
 	e := it.event
 	r := a.newRow(string(e.Type), s)
 	if r.IsLoss() || r.Type == TypeOperation || r.Type == TypeSession {
@@ -88,7 +88,7 @@ func (a *assembler) flagsOf(e *event.Event) []Flag {
 	return nil
 }
 
-func (a *assembler) closeSession(s *strand, closed bool, lostAfter func(sequence uint64) bool) {
+func (a *assembler) closeSession(s *keyState, closed bool, lostAfter func(sequence uint64) bool) {
 	session := s.row.Session
 	lostEnd := session.Ended == nil && lostAfter(s.lastEvent)
 	if s.lostAt > 0 || lostEnd {
@@ -102,11 +102,11 @@ func (a *assembler) closeSession(s *strand, closed bool, lostAfter func(sequence
 		}
 		switch {
 		case lostEnd:
-			r.Mark, r.Note = a.marker.unproven(), "no end was found; it may be among the lost records"
+			r.Mark, r.Note = a.marker.unproven(), EndLost
 		case closed:
-			session.EndReason, r.Note = EndBrokerRestart, "no end was recorded: the session ended with the broker"
+			session.EndReason, r.Note = EndBrokerRestart, EndedWithBroker
 		default:
-			r.Note = "no end is recorded: the session was still open where these records stop"
+			r.Note = StillOpen
 		}
 		if session.Until = a.lastTime; !closed {
 			session.Until = time.Time{}

@@ -3,6 +3,7 @@ package view
 import (
 	"cmp"
 	"path"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -21,17 +22,17 @@ const sampleID = "ses_k3v7q2xw5mza"
 // A column knows its cell in each row.
 type column struct {
 	table.Column
-	cell func(*Printer, *row) table.Cell
+	cell func(*printer, *row) table.Cell
 	// live is the width to reserve for rows that are still to be written.
 	live int
 	// sample stands in for cells that are empty until all rows are measured.
-	sample func(*Printer) string
+	sample func(*printer) string
 }
 
 type layout []column
 
 func plain(c table.Column, live int, text func(*row) string) column {
-	return column{Column: c, live: live, cell: func(_ *Printer, r *row) table.Cell { return table.Cell{Text: text(r)} }}
+	return column{Column: c, live: live, cell: func(_ *printer, r *row) table.Cell { return table.Cell{Text: text(r)} }}
 }
 
 var (
@@ -40,11 +41,11 @@ var (
 	proofColumn = column{
 		Column: table.Column{Title: "PROOF", Optional: true},
 		live:   len(timeline.Unproven),
-		cell: func(p *Printer, r *row) table.Cell {
+		cell: func(p *printer, r *row) table.Cell {
 			if !p.marked {
 				return table.Cell{}
 			}
-			return table.Cell{Text: r.Word(), Style: styles[r.Word()]}
+			return table.Cell{Text: Word(r.Mark), Style: styles[Word(r.Mark)]}
 		},
 	}
 )
@@ -52,22 +53,22 @@ var (
 func timeColumn(title string) column {
 	return column{
 		Column: table.Column{Title: title + " ZONE"},
-		cell:   func(p *Printer, r *row) table.Cell { return table.Cell{Text: p.clock(r.Time)} },
-		sample: func(p *Printer) string { return p.clock(time.Now()) },
+		cell:   func(p *printer, r *row) table.Cell { return table.Cell{Text: p.clock(r.Time)} },
+		sample: func(p *printer) string { return p.clock(time.Now()) },
 	}
 }
 
 func sessionColumn(drop int) column {
-	shown := func(p *Printer) bool { return !p.opts.OneSession || p.opts.View == timeline.Sessions }
+	shown := func(p *printer) bool { return p.Log.SessionID == "" || p.view == timeline.Sessions }
 	return column{
 		Column: table.Column{Title: "SESSION", Optional: true, Shrink: len(sampleID), Drop: drop},
-		cell: func(p *Printer, r *row) table.Cell {
+		cell: func(p *printer, r *row) table.Cell {
 			if !shown(p) {
 				return table.Cell{}
 			}
 			return table.Cell{Text: p.shortID(r.SessionID)}
 		},
-		sample: func(p *Printer) string {
+		sample: func(p *printer) string {
 			if !shown(p) {
 				return ""
 			}
@@ -77,12 +78,12 @@ func sessionColumn(drop int) column {
 }
 
 func titleColumn(title string) column {
-	return column{Column: table.Column{Title: title, Shrink: len(event.StateIndeterminate)}, live: len(event.StateIndeterminate), cell: func(_ *Printer, r *row) table.Cell {
-		style := styles[r.Title()]
-		if r.IsLoss() || r.IsGrave() {
+	return column{Column: table.Column{Title: title, Shrink: len(event.StateIndeterminate)}, live: len(event.StateIndeterminate), cell: func(_ *printer, r *row) table.Cell {
+		style := styles[Title(r)]
+		if r.IsLoss() || isGrave(r) {
 			style = term.Red
 		}
-		return table.Cell{Text: r.Title(), Style: style}
+		return table.Cell{Text: Title(r), Style: style}
 	}}
 }
 
@@ -103,14 +104,17 @@ var layouts = map[timeline.View]layout{
 		plain(table.Column{Title: "ACTION", Shrink: 18}, 24, func(r *row) string { return r.Operation.Action }),
 		titleColumn("STATE"),
 		plain(table.Column{Title: "RESULT", Shrink: 12, Drop: 1}, 17, func(r *row) string {
-			if r.Operation.SecretEchoed {
-				return strings.TrimSpace(r.Operation.Result() + " secret-echoed")
+			text := result(r.Operation)
+			for _, flag := range []timeline.Flag{timeline.FlagSecretEchoed, timeline.FlagUnknownEvent} {
+				if slices.Contains(r.Flags, flag) {
+					text = strings.TrimSpace(text + " " + string(flag))
+				}
 			}
-			return r.Operation.Result()
+			return text
 		}),
-		plain(table.Column{Title: "TOOK", Right: true, Drop: 5}, 6, func(r *row) string { return r.Operation.Took() }),
+		plain(table.Column{Title: "TOOK", Right: true, Drop: 5}, 6, func(r *row) string { return took(r.Operation) }),
 		plain(table.Column{Title: "CREDENTIAL", Shrink: 12, Drop: 4}, 16, func(r *row) string { return r.Operation.Credential }),
-		plain(table.Column{Title: "DESTINATION", Shrink: 36, Drop: 3}, 60, func(r *row) string { return r.Operation.Target() }),
+		plain(table.Column{Title: "DESTINATION", Shrink: 36, Drop: 3}, 60, func(r *row) string { return target(r.Operation) }),
 	},
 	timeline.Sessions: {
 		sessionColumn(0), proofColumn, timeColumn("STARTED"),
@@ -119,7 +123,7 @@ var layouts = map[timeline.View]layout{
 		plain(table.Column{Title: "APPROVAL", Shrink: 9, Drop: 2}, 9, func(r *row) string { return r.Session.Approval }),
 		plain(table.Column{Title: "ACTIONS", Right: true, Drop: 1}, 0, func(r *row) string { return strconv.Itoa(r.Session.Actions) }),
 		{Column: table.Column{Title: "VERIFIED", Shrink: 10}, live: 32, cell: executable},
-		plain(table.Column{Title: "CLAIMED", Shrink: 20, Drop: 4}, 24, func(r *row) string { return timeline.Claim(r.Session.Claimed) }),
+		plain(table.Column{Title: "CLAIMED", Shrink: 20, Drop: 4}, 24, func(r *row) string { return Claim(r.Session.Claimed) }),
 	},
 }
 
@@ -127,11 +131,11 @@ func lasted(r *row) string {
 	if r.Session.Ended == nil {
 		return ""
 	}
-	return timeline.Duration(r.Session.Ended.Sub(r.Session.Started).Milliseconds())
+	return duration(r.Session.Ended.Sub(r.Session.Started).Milliseconds())
 }
 
 // executable keeps the end of a path where there is no room for all of it.
-func executable(p *Printer, r *row) table.Cell {
+func executable(p *printer, r *row) table.Cell {
 	name := cmp.Or(r.Session.Verified, &event.Process{}).Executable
 	if p.narrow() && strings.Count(name, "/") > 1 {
 		name = "…/" + path.Base(name)
@@ -139,7 +143,7 @@ func executable(p *Printer, r *row) table.Cell {
 	return table.Cell{Text: name}
 }
 
-func (p *Printer) clock(t time.Time) string {
+func (p *printer) clock(t time.Time) string {
 	switch {
 	case t.IsZero():
 		return ""
@@ -150,7 +154,7 @@ func (p *Printer) clock(t time.Time) string {
 }
 
 // shortID gives nothing in a narrow table until the length is known.
-func (p *Printer) shortID(id string) string {
+func (p *printer) shortID(id string) string {
 	if !p.narrow() {
 		return id
 	}

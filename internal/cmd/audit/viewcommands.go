@@ -1,9 +1,13 @@
 package audit
 
 import (
+	"time"
+
 	"github.com/spf13/cobra"
 
 	"github.com/spoor-audit/spoor/internal/audit/timeline"
+	"github.com/spoor-audit/spoor/internal/audit/view"
+	"github.com/spoor-audit/spoor/internal/audit/view/report"
 )
 
 const viewHelp = `
@@ -51,12 +55,52 @@ to the vault and ends, under a summary of what stands out.`,
 	}
 }
 
-func newViewCommand(view timeline.View, cmd *cobra.Command) *cobra.Command {
-	opts := viewOptions{view: view}
+func newViewCommand(kind timeline.View, cmd *cobra.Command) *cobra.Command {
+	var reading readingFlags
+	var filters filterFlags
 	cmd.Long += viewHelp
-	cmd.RunE = func(cmd *cobra.Command, args []string) error { return runView(cmd, args, &opts) }
-	opts.reading.register(cmd, view == timeline.Timeline)
-	opts.filters.register(cmd)
-	cmd.Flags().BoolVarP(&opts.follow, "follow", "f", false, "keep printing rows as they are written")
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		opts, err := reading.options(cmd)
+		if err != nil {
+			return err
+		}
+		query := timeline.Query{View: kind}
+		if opts.Format == view.HTML {
+			query.BodyBytes, opts.Report = report.BodyBytes, report.Write
+		}
+		if query.Filter, err = filters.parse(args, time.Now().In(opts.Zone)); err != nil {
+			return err
+		}
+		return view.List(cmd.Context(), opts, query)
+	}
+	reading.register(cmd, kind == timeline.Timeline)
+	filters.register(cmd)
+	cmd.Flags().BoolVarP(&reading.follow, "follow", "f", false, "keep printing rows as they are written")
+	return cmd
+}
+
+func newShowCommand() *cobra.Command {
+	var reading readingFlags
+	cmd := &cobra.Command{
+		Use:   "show SEQUENCE",
+		Short: "Print one record in full",
+		Long: `Verify the journal and print one record in full. An outcome includes what the agent
+was given back.
+
+SEQUENCE is a number, or the body_ref that the agent got, such as activity:8841.
+An operation's id, or a unique prefix of it, prints each of its records.`,
+		Example: `  sp audit show activity:8841
+  sp audit show op_d6rj
+  sp-audit show 97 --journal ./journal --identity key.txt --json`,
+		Args: cobra.ExactArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			opts, err := reading.options(cmd)
+			if err != nil {
+				return err
+			}
+			return view.Show(cmd.Context(), opts, args[0])
+		},
+	}
+	reading.register(cmd, false)
 	return cmd
 }

@@ -1,7 +1,6 @@
 package audit
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -74,27 +73,4 @@ func parseTimeFlag(name, text string, now time.Time) (span timeline.Span, err er
 		err = exit.Usagef("--%s: %w", name, err)
 	}
 	return span, err
-}
-
-// describeFilter spells out the times, since "2h" means nothing a day later.
-func describeFilter(f timeline.Filter, sessionID string, zone *time.Location) string {
-	var parts []string
-	add := func(label string, values ...string) {
-		if text := strings.Join(values, " or "); text != "" {
-			parts = append(parts, label+" "+text)
-		}
-	}
-	const layout = time.DateTime + " MST"
-	add("session", sessionID)
-	if !f.Since.IsZero() {
-		add("since", f.Since.In(zone).Format(layout))
-	}
-	if !f.Until.IsZero() {
-		add("until", f.Until.Add(-1).In(zone).Format(layout))
-	}
-	add("action", f.Actions...)
-	add("credential", f.Credentials...)
-	add("destination", f.Destinations...)
-	add("state", strings.Fields(strings.Trim(fmt.Sprint(f.States), "[]"))...)
-	return strings.Join(parts, ", ")
 }

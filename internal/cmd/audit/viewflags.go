@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/spoor-audit/spoor/internal/audit/evidence"
+	"github.com/spoor-audit/spoor/internal/audit/view"
 	"github.com/spoor-audit/spoor/internal/cmd/cli"
 	"github.com/spoor-audit/spoor/internal/host/file"
 	"github.com/spoor-audit/spoor/internal/host/secret"
@@ -20,14 +21,7 @@ import (
 	"github.com/spoor-audit/spoor/internal/ui/term"
 )
 
-const (
-	formatTable = "table"
-	formatJSON  = "json"
-	formatCSV   = "csv"
-	formatHTML  = "html"
-)
-
-var formatsByExtension = map[string]string{".json": formatJSON, ".jsonl": formatJSON, ".csv": formatCSV, ".html": formatHTML, ".htm": formatHTML}
+var formatsByExtension = map[string]string{".json": view.JSON, ".jsonl": view.JSON, ".csv": view.CSV, ".html": view.HTML, ".htm": view.HTML}
 
 // readingFlags say what a decrypted view reads, with which key, and where it
 // writes.
@@ -41,11 +35,12 @@ type readingFlags struct {
 	json    bool
 	output  string
 	utc     bool
+	follow  bool
 }
 
 func (f *readingFlags) register(cmd *cobra.Command, html bool) {
-	if f.formats = []string{formatTable, formatJSON, formatCSV}; html {
-		f.formats = append(f.formats, formatHTML)
+	if f.formats = []string{view.Table, view.JSON, view.CSV}; html {
+		f.formats = append(f.formats, view.HTML)
 	}
 	flags := cmd.Flags()
 	flags.StringVar(&f.journal, "journal", "", "read the home, journal folder or bundle at `PATH` (default the home)")
@@ -63,14 +58,14 @@ func (f *readingFlags) register(cmd *cobra.Command, html bool) {
 func (f *readingFlags) resolve(cmd *cobra.Command) (err error) {
 	suggested := formatsByExtension[strings.ToLower(filepath.Ext(f.output))]
 	switch f.format = strings.ToLower(f.format); {
-	case f.json && f.format != "" && f.format != formatJSON:
+	case f.json && f.format != "" && f.format != view.JSON:
 		return exit.Usagef("--json and --format %s contradict each other", f.format)
 	case f.json:
-		f.format = formatJSON
+		f.format = view.JSON
 	case f.format == "" && suggested != "":
 		f.format = suggested
 	case f.format == "":
-		f.format = formatTable
+		f.format = view.Table
 	}
 	if !slices.Contains(f.formats, f.format) {
 		return exit.Usagef("%s has no format %q; it has %s", cmd.Name(), f.format, strings.Join(f.formats, ", "))
@@ -78,7 +73,7 @@ func (f *readingFlags) resolve(cmd *cobra.Command) (err error) {
 	if f.output == "-" {
 		f.output = ""
 	}
-	if f.format == formatHTML && f.output == "" && term.IsTerminal(cmd.OutOrStdout()) {
+	if f.format == view.HTML && f.output == "" && term.IsTerminal(cmd.OutOrStdout()) {
 		return exit.Usagef("the report is for a browser; give -o timeline.html")
 	}
 	var path []string
@@ -90,6 +85,9 @@ func (f *readingFlags) resolve(cmd *cobra.Command) (err error) {
 	}
 	if f.output != "" && isWithin(f.output, f.request.Source.Path) {
 		return exit.Usagef("-o %s would write into the evidence; name a file elsewhere", f.output)
+	}
+	if f.follow && (f.format == view.HTML || f.request.Source.Bundle) {
+		return exit.Usagef("--follow goes with neither a report nor a bundle")
 	}
 	return nil
 }
@@ -106,11 +104,20 @@ func isWithin(path, outer string) bool {
 	return false
 }
 
-func (f *readingFlags) zone() *time.Location {
-	if f.utc {
-		return time.UTC
+// options checks the flags, and returns what they ask for.
+func (f *readingFlags) options(cmd *cobra.Command) (*view.Options, error) {
+	if err := f.resolve(cmd); err != nil {
+		return nil, err
 	}
-	return time.Local
+	opts := &view.Options{
+		Request: f.request, Format: f.format, Zone: time.Local, Follow: f.follow, ToFile: f.output != "", Stderr: cmd.ErrOrStderr(),
+		Identities: func() ([]age.Identity, error) { return f.identities(cmd) },
+		Output:     func(fill func(io.Writer) error) error { return f.write(cmd, fill) },
+	}
+	if f.utc {
+		opts.Zone = time.UTC
+	}
+	return opts, nil
 }
 
 // identities falls back on the user's home, whose audit identity also reads a
@@ -130,11 +137,11 @@ func (f *readingFlags) identities(cmd *cobra.Command) ([]age.Identity, error) {
 
 // write lets fill write to stdout or the output file, which only its owner may
 // read. The file appears whole, unless it must be live or is a device or a pipe.
-func (f *readingFlags) write(cmd *cobra.Command, live bool, fill func(io.Writer) error) error {
+func (f *readingFlags) write(cmd *cobra.Command, fill func(io.Writer) error) error {
 	if f.output == "" {
 		return fill(cmd.OutOrStdout())
 	}
-	if info, err := os.Lstat(f.output); !live && (err != nil || info.Mode().IsRegular()) {
+	if info, err := os.Lstat(f.output); !f.follow && (err != nil || info.Mode().IsRegular()) {
 		return file.WriteFunc(f.output, 0o600, fill)
 	}
 	out, err := os.OpenFile(f.output, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
@@ -142,28 +149,4 @@ func (f *readingFlags) write(cmd *cobra.Command, live bool, fill func(io.Writer)
 		return err
 	}
 	return errors.Join(fill(out), out.Close())
-}
-
-// verdictInOutput reports whether the person sees the verdict on stdout.
-func (f *readingFlags) verdictInOutput() bool { return f.format == formatTable && f.output == "" }
-
-// viewExit ranks damage over any other failure.
-func viewExit(v *evidence.Verdict, err error) error {
-	switch {
-	case err == nil:
-		return v.Exit()
-	case v == nil:
-		return err
-	case !v.Valid():
-		return exit.With(exit.Failure, errors.Join(err, v.NoVerdict))
-	}
-	return errors.Join(err, v.NoVerdict)
-}
-
-// abandonView ends a view that has printed nothing. Damage is still reported.
-func abandonView(cmd *cobra.Command, v *evidence.Verdict, err error) error {
-	if v != nil && !v.Valid() {
-		err = errors.Join(err, v.WriteText(cmd.ErrOrStderr()))
-	}
-	return viewExit(v, err)
 }

@@ -6,6 +6,8 @@
 package report
 
 import (
+	"cmp"
+	"context"
 	"crypto/sha256"
 	_ "embed"
 	"encoding/base64"
@@ -15,15 +17,17 @@ import (
 	"strings"
 	"time"
 
-	"github.com/spoor-audit/spoor/internal/audit/timeline"
+	"github.com/spoor-audit/spoor/internal/audit/view"
+	"github.com/spoor-audit/spoor/internal/hint"
 	"github.com/spoor-audit/spoor/internal/ui/safetext"
 )
 
 // listed is how many names a card of the summary has room for.
 const listed = 6
 
-// BodyBytes is how much of each response a report holds.
-const BodyBytes = 2048
+// BodyBytes is how much of each response a report needs: what it shows, and a
+// byte that tells whether there is more.
+const BodyBytes = shownBodyBytes + 1
 
 var (
 	//go:embed page.html
@@ -40,35 +44,29 @@ var (
 	pageScript string
 )
 
-// A Level is the kind of a verdict.
-type Level string
-
-// The levels.
-const (
-	Valid      Level = "valid"
-	Incomplete Level = "incomplete" // no damage, but a check could not be made
-	Broken     Level = "broken"
-)
-
-// A Heading is what stands above the rows.
-type Heading struct {
-	Origin string
-	// Scope says which filters were applied, if any.
-	Scope   string
-	Written time.Time
-	Level   Level
-	// Verdict is the text that verify prints.
-	Verdict string
-	Summary *timeline.Summary
-}
-
 // Write writes the page.
-func (r *Report) Write(w io.Writer, h Heading) error {
+func Write(ctx context.Context, w io.Writer, l *view.Listing) error {
+	var r Report
+	if err := l.Read(ctx, r.Add, nil); err != nil {
+		return err
+	}
+	verdict := l.Log.Verdict
+	var text strings.Builder
+	if err := verdict.WriteText(&text); err != nil {
+		return err
+	}
+	level := "valid"
+	if !verdict.Valid() {
+		level = "broken"
+	} else if err := cmp.Or(verdict.NoVerdict, l.Summary.Err()); err != nil {
+		level = "incomplete" // no damage, but a check could not be made
+		fmt.Fprintln(&text, "incomplete:", safetext.Line(hint.Explain(err)))
+	}
 	page, err := template.New("page").Funcs(template.FuncMap{
 		"text":  safetext.Line,
-		"count": timeline.Count,
-		"top":   func(t timeline.Tally) []timeline.Share { return t.Sorted()[:min(len(t), listed)] },
-		"rest":  func(t timeline.Tally) int { return max(0, len(t)-listed) },
+		"count": view.Count,
+		"top":   func(t view.Tally) []view.Share { return t.Sorted()[:min(len(t), listed)] },
+		"rest":  func(t view.Tally) int { return max(0, len(t)-listed) },
 	}).Parse(pageTemplate)
 	if err != nil {
 		return err
@@ -81,8 +79,8 @@ func (r *Report) Write(w io.Writer, h Heading) error {
 	script := strings.ReplaceAll(`"use strict";`+modelScript+lanesScript+listScript+pageScript, "\r", "")
 	style := strings.ReplaceAll(style, "\r", "")
 	return page.Execute(w, map[string]any{
-		"Heading": h,
-		"Verdict": strings.Split(safetext.Lines(strings.TrimSpace(h.Verdict)), "\n"),
+		"Heading": map[string]any{"Origin": verdict.Origin, "Scope": l.Scope, "Written": time.Now(), "Level": level, "Summary": l.Summary},
+		"Verdict": strings.Split(safetext.Lines(strings.TrimSpace(text.String())), "\n"),
 		"Policy":  fmt.Sprintf("default-src 'none'; script-src %s; style-src %s; img-src data:; base-uri 'none'; form-action 'none'", hashSource(script), hashSource(style)),
 		"Style":   template.CSS(style),
 		"Script":  template.JS(script),

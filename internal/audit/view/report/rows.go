@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/spoor-audit/spoor/internal/audit/timeline"
+	"github.com/spoor-audit/spoor/internal/audit/view"
 	"github.com/spoor-audit/spoor/internal/hint"
 	"github.com/spoor-audit/spoor/internal/ui/safetext"
 	"github.com/spoor-audit/spoor/internal/ui/table"
@@ -16,7 +17,8 @@ const (
 	maxRows      = 300_000
 	maxTextBytes = 256 << 20
 	// maxValueBytes bounds one value. 'show' prints it whole.
-	maxValueBytes = 8 << 10
+	maxValueBytes  = 8 << 10
+	shownBodyBytes = 2 << 10
 )
 
 // A Report collects rows. The zero value is empty.
@@ -52,10 +54,11 @@ func (r *Report) Add(row *timeline.Row) error {
 		kind = "loss"
 	} else if row.Operation != nil {
 		kind, op = string(row.Operation.State), row.Operation
+		op.Body = table.Clip(op.Body, shownBodyBytes)
 	}
-	facts := row.Facts()
+	facts := view.FactsOf(row)
 	fields := append(make([]int64, 0, 11+2*len(facts)), int64(row.Sequence), r.lastTime, r.lane(row))
-	for _, text := range []string{kind, row.Word(), row.FlagList(), row.Title(), strings.Join(row.Lines(), " · "), op.Action, op.Credential, op.Host()} {
+	for _, text := range []string{kind, view.Word(row.Mark), view.FlagList(row), view.Title(row), strings.Join(view.Lines(row), " · "), op.Action, op.Credential, view.Host(op)} {
 		fields = append(fields, r.index(text))
 	}
 	for _, fact := range facts {
@@ -103,7 +106,7 @@ func (r *Report) data() ([]byte, error) {
 		if s == nil {
 			continue
 		}
-		lanes[i]["claim"], lanes[i]["start"], lanes[i]["ended"] = safetext.Line(timeline.Claim(s.Claimed)), s.Started.UnixMilli(), s.Ended != nil
+		lanes[i]["claim"], lanes[i]["start"], lanes[i]["ended"] = safetext.Line(view.Claim(s.Claimed)), s.Started.UnixMilli(), s.Ended != nil
 		if !s.Until.IsZero() {
 			lanes[i]["until"] = s.Until.UnixMilli()
 		}
@@ -111,5 +114,5 @@ func (r *Report) data() ([]byte, error) {
 			lanes[i]["executable"] = safetext.Line(table.Clip(s.Verified.Executable, maxValueBytes))
 		}
 	}
-	return json.Marshal(map[string]any{"rows": r.rows, "texts": r.texts, "lanes": lanes, "marks": timeline.Meanings})
+	return json.Marshal(map[string]any{"rows": r.rows, "texts": r.texts, "lanes": lanes, "marks": view.Meanings})
 }

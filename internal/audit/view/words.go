@@ -1,4 +1,4 @@
-package timeline
+package view
 
 import (
 	"fmt"
@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/spoor-audit/spoor/internal/audit/timeline"
 	"github.com/spoor-audit/spoor/internal/event"
 	"github.com/spoor-audit/spoor/internal/ui/table"
 )
@@ -19,8 +20,8 @@ func Count(n int, noun string) string {
 	return strconv.Itoa(n) + " " + noun
 }
 
-// Duration writes milliseconds as people say them.
-func Duration(ms int64) string {
+// duration writes milliseconds as people say them.
+func duration(ms int64) string {
 	switch d := time.Duration(ms) * time.Millisecond; {
 	case d < time.Second:
 		return strconv.FormatInt(ms, 10) + " ms"
@@ -71,8 +72,8 @@ func quoted(text string) string {
 
 func short(text string) string { return table.Clip(text, 160) }
 
-// Host returns the host and port of the destination.
-func (op *Operation) Host() string {
+// Host returns the host and port of an operation's destination.
+func Host(op *timeline.Operation) string {
 	_, rest, found := strings.Cut(op.Destination, "://")
 	if !found {
 		return op.Destination
@@ -83,16 +84,16 @@ func (op *Operation) Host() string {
 	return rest[strings.LastIndexByte(rest, '@')+1:]
 }
 
-// Target returns the destination, after the method if that is HTTP's.
-func (op *Operation) Target() string {
+// target returns the destination, after the method if that is HTTP's.
+func target(op *timeline.Operation) string {
 	if op.Destination == "" || op.Method == "ssh" {
 		return op.Destination
 	}
 	return join(" ", op.Method, op.Destination)
 }
 
-// Result returns the status and the error, whichever the operation has.
-func (op *Operation) Result() string {
+// result returns the status and the error, whichever the operation has.
+func result(op *timeline.Operation) string {
 	if op.Status == nil {
 		return op.Error
 	}
@@ -103,22 +104,22 @@ func (op *Operation) Result() string {
 	return join(" ", status, op.Error)
 }
 
-// Took returns the duration of an operation that was let through.
-func (op *Operation) Took() string {
+// took returns the duration of an operation that was let through.
+func took(op *timeline.Operation) string {
 	if op.DurationMS == nil || *op.DurationMS == 0 && op.State == event.StateDenied {
 		return ""
 	}
-	return Duration(*op.DurationMS)
+	return duration(*op.DurationMS)
 }
 
 // describeDecision says what was decided, by whom, and how long that took.
-func (d Decision) describeDecision() string {
-	if d.Approval == noApproval {
+func describeDecision(d timeline.Decision) string {
+	if d.Approval == timeline.NoApproval {
 		return ""
 	}
 	text := join(" ", d.Approval, prefixed("for the ", d.Scope))
 	if d.WaitedMS > 0 {
-		text += " after " + Duration(d.WaitedMS)
+		text += " after " + duration(d.WaitedMS)
 	}
 	return join(" ", text, by(d.By))
 }
@@ -174,4 +175,20 @@ func claims(c *event.Claims) string {
 		return ""
 	}
 	return join(", ", Claim(c), prefixed("reason ", quoted(short(c.Reason))), prefixed("command ", quoted(short(strings.Join(c.Command, " ")))))
+}
+
+// Word sums a mark up: "covered", or else its proof.
+func Word(m timeline.Mark) string {
+	if m.Proof == timeline.Proven && m.Covered != nil && *m.Covered {
+		return "covered"
+	}
+	return string(m.Proof)
+}
+
+// Meanings explains each [Word].
+var Meanings = map[string]string{
+	"covered":                 "intact, and a checkpoint covers it",
+	string(timeline.Proven):   "intact, and a seal or the head vouches for it",
+	string(timeline.Adopted):  "taken over after a crash; nothing vouches that the broker wrote it",
+	string(timeline.Unproven): "damaged, incomplete or newer than the head; nothing vouches for it",
 }

@@ -1,4 +1,4 @@
-package timeline
+package view
 
 import (
 	"cmp"
@@ -7,31 +7,15 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/spoor-audit/spoor/internal/audit/timeline"
 	"github.com/spoor-audit/spoor/internal/event"
 	"github.com/spoor-audit/spoor/internal/hint"
 	"github.com/spoor-audit/spoor/internal/ui/table"
 )
 
-// A Flag says why a row stands out.
-type Flag string
-
-// The flags.
-const (
-	FlagSecretEchoed  Flag = "secret-echoed"
-	FlagReplay        Flag = "replay"
-	FlagIndeterminate Flag = "indeterminate"
-	FlagWrongSecret   Flag = "wrong-secret"
-	FlagRefusedClient Flag = "refused-client"
-	FlagUncleanStop   Flag = "unclean-stop"
-	FlagClockStep     Flag = "clock-step"
-	FlagDenied        Flag = "denied"
-	FlagNoEnd         Flag = "no-end"
-	FlagNewExecutable Flag = "new-executable"
-)
-
 // A Highlight is the rows that have one flag.
 type Highlight struct {
-	Flag  Flag
+	Flag  timeline.Flag
 	Title string
 	Grave bool
 	Count int
@@ -43,16 +27,17 @@ type Highlight struct {
 
 // highlights is in the order in which they deserve attention.
 var highlights = []Highlight{
-	{Flag: FlagSecretEchoed, Title: "secrets echoed", Grave: true},
-	{Flag: FlagReplay, Title: "replay attempts", Grave: true},
-	{Flag: FlagIndeterminate, Title: "indeterminate", Grave: true},
-	{Flag: FlagWrongSecret, Title: "wrong vault secrets", Grave: true},
-	{Flag: FlagRefusedClient, Title: "refused clients"},
-	{Flag: FlagUncleanStop, Title: "unclean stops"},
-	{Flag: FlagClockStep, Title: "clock steps"},
-	{Flag: FlagDenied, Title: "denials"},
-	{Flag: FlagNoEnd, Title: "sessions with no end"},
-	{Flag: FlagNewExecutable, Title: "new executables"},
+	{Flag: timeline.FlagSecretEchoed, Title: "secrets echoed", Grave: true},
+	{Flag: timeline.FlagReplay, Title: "replay attempts", Grave: true},
+	{Flag: timeline.FlagIndeterminate, Title: "indeterminate", Grave: true},
+	{Flag: timeline.FlagWrongSecret, Title: "wrong vault secrets", Grave: true},
+	{Flag: timeline.FlagRefusedClient, Title: "refused clients"},
+	{Flag: timeline.FlagUncleanStop, Title: "unclean stops"},
+	{Flag: timeline.FlagClockStep, Title: "clock steps"},
+	{Flag: timeline.FlagUnknownEvent, Title: "unknown events"},
+	{Flag: timeline.FlagDenied, Title: "denials"},
+	{Flag: timeline.FlagNoEnd, Title: "sessions with no end"},
+	{Flag: timeline.FlagNewExecutable, Title: "new executables"},
 }
 
 // listed is how many examples a line of the summary gives.
@@ -60,16 +45,12 @@ const listed = 4
 
 // A Summary describes the rows that passed the filter.
 type Summary struct {
-	Rows, Operations int
+	Operations int
 	// Credentials and Destinations count the operations that were let through.
 	States, Credentials, Destinations Tally
-	// Marks counts rows by [Mark.Word].
+	// Marks counts rows by [Word].
 	Marks Tally
-
-	// NotForIdentity counts the events that are encrypted to other recipients,
-	// and Unreadable those that nobody can read. No filter applies to them,
-	// apart from the session.
-	NotForIdentity, Unreadable int
+	timeline.Unopened
 
 	sessions   map[string]struct{}
 	highlights []Highlight
@@ -79,9 +60,8 @@ func newSummary() *Summary {
 	return &Summary{sessions: map[string]struct{}{}, highlights: slices.Clone(highlights)}
 }
 
-func (s *Summary) add(r *Row) {
-	s.Rows++
-	s.Marks.add(r.Word())
+func (s *Summary) add(r *timeline.Row) {
+	s.Marks.add(Word(r.Mark))
 	if r.SessionID != "" {
 		s.sessions[r.SessionID] = struct{}{}
 	}
@@ -90,7 +70,7 @@ func (s *Summary) add(r *Row) {
 		s.States.add(string(op.State))
 		if op.State != event.StateDenied && op.State != event.StateQueued {
 			s.Credentials.add(op.Credential)
-			s.Destinations.add(op.Host())
+			s.Destinations.add(Host(op))
 		}
 	}
 	for _, flag := range r.Flags {
@@ -102,17 +82,17 @@ func (s *Summary) add(r *Row) {
 	}
 }
 
-func kindOf(r *Row, flag Flag) string {
+func kindOf(r *timeline.Row, flag timeline.Flag) string {
 	switch flag {
-	case FlagSecretEchoed:
-		return r.Operation.Host()
-	case FlagIndeterminate:
+	case timeline.FlagSecretEchoed:
+		return Host(r.Operation)
+	case timeline.FlagIndeterminate:
 		return r.Operation.Action
-	case FlagDenied:
+	case timeline.FlagDenied:
 		return r.Operation.Error
-	case FlagReplay, FlagRefusedClient:
+	case timeline.FlagReplay, timeline.FlagRefusedClient:
 		return r.Event.Reason
-	case FlagNewExecutable:
+	case timeline.FlagNewExecutable:
 		return r.Event.Verified.Executable
 	}
 	return ""
@@ -121,8 +101,8 @@ func kindOf(r *Row, flag Flag) string {
 // Sessions counts the sessions that have a row.
 func (s *Summary) Sessions() int { return len(s.sessions) }
 
-// IDLength returns how many bytes of each session's id tell it from the rest.
-func (s *Summary) IDLength() (length int) {
+// idLength returns how many bytes of each session's id tell it from the rest.
+func (s *Summary) idLength() (length int) {
 	ids := slices.Sorted(maps.Keys(s.sessions))
 	for i := 1; i < len(ids); i++ {
 		for length < len(ids[i]) && strings.HasPrefix(ids[i-1], ids[i][:length]) {
@@ -150,8 +130,8 @@ func (h Highlight) String() string {
 	return text
 }
 
-// Unopened says how many events are not shown and why, or is empty.
-func (s *Summary) Unopened() string {
+// NotShown says how many events are not shown and why, or is empty.
+func (s *Summary) NotShown() string {
 	var parts []string
 	if s.NotForIdentity > 0 {
 		parts = append(parts, Count(s.NotForIdentity, "record")+" that this identity cannot open")
@@ -170,12 +150,11 @@ func (s *Summary) Err() error {
 	return hint.With(fmt.Errorf("refused %s", Count(s.Unreadable, "unreadable record")), "the table and the timeline name each, with the cause")
 }
 
-// Facts returns the summary as lines.
-func (s *Summary) Facts() Facts {
+func (s *Summary) facts() Facts {
 	var f Facts
 	operations := Count(s.Operations, "operation") + " in " + Count(s.Sessions(), "session")
 	if s.Operations > 0 {
-		operations += ": " + s.States.list(len(States))
+		operations += ": " + s.States.list(len(timeline.States))
 	}
 	f.add("summary", operations)
 	f.add("credentials used", s.Credentials.String())
@@ -232,7 +211,7 @@ func (t Tally) list(most int) string {
 	return strings.Join(parts, ", ")
 }
 
-// IsGrave reports whether the row has a flag that calls for a closer look.
-func (r *Row) IsGrave() bool {
+// isGrave reports whether the row has a flag that calls for a closer look.
+func isGrave(r *timeline.Row) bool {
 	return slices.ContainsFunc(highlights, func(h Highlight) bool { return h.Grave && slices.Contains(r.Flags, h.Flag) })
 }

@@ -1,4 +1,4 @@
-package timeline
+package view
 
 import (
 	"bufio"
@@ -9,6 +9,7 @@ import (
 	"filippo.io/age"
 
 	"github.com/spoor-audit/spoor/internal/audit/evidence"
+	"github.com/spoor-audit/spoor/internal/audit/timeline"
 	"github.com/spoor-audit/spoor/internal/testkit/must"
 	"github.com/spoor-audit/spoor/internal/testkit/synth"
 	"github.com/spoor-audit/spoor/internal/ui/safetext"
@@ -20,19 +21,20 @@ func BenchmarkViews(b *testing.B) {
 	identities := []age.Identity{must.Get(synth.Identity(dir))}
 	request := evidence.Request{Source: must.Get(evidence.Locate(dir)), Offline: true}
 	session := ""
-	read := func(query Query) func(*testing.B) {
+	read := func(query timeline.Query) func(*testing.B) {
 		return func(b *testing.B) {
 			out := bufio.NewWriter(io.Discard)
 			for b.Loop() {
-				log := must.Get(Open(b.Context(), request, query))
-				must.Get(log.Read(b.Context(), identities, func(r *Row) error {
+				log := must.Get(timeline.Open(b.Context(), request, query))
+				for r, err := range log.Rows(b.Context(), identities) {
+					must.OK(b, err)
 					session = cmp.Or(r.SessionID, session)
-					return safetext.WriteJSON(out, query.View.JSON(r))
-				}))
+					must.OK(b, safetext.WriteJSON(out, rowJSON(query.View, r)))
+				}
 			}
 			b.ReportMetric(float64(size)*float64(b.N)/b.Elapsed().Seconds(), "records/s")
 		}
 	}
-	b.Run("actions", read(Query{View: Actions}))
-	b.Run("one-session", read(Query{View: Timeline, Filter: Filter{Session: session}}))
+	b.Run("actions", read(timeline.Query{View: timeline.Actions}))
+	b.Run("one-session", read(timeline.Query{View: timeline.Timeline, Filter: timeline.Filter{Session: session}}))
 }

@@ -110,9 +110,9 @@ type clockStep struct {
 	time, back int64
 }
 
-// A survey is what a verifying pass sets aside. It holds the selected records
+// A selection is what a verifying pass sets aside. It holds the selected records
 // or, if they are too many, a hash of each batch of them.
-type survey struct {
+type selection struct {
 	start    *selector // as it was before the pass
 	selector *selector
 	after    uint64 // records up to here were shown already
@@ -126,17 +126,17 @@ type survey struct {
 	lastTime     int64
 }
 
-func newSurvey(start *selector, after uint64) *survey {
-	s := &survey{start: start, after: after}
+func newSelection(start *selector, after uint64) *selection {
+	s := &selection{start: start, after: after}
 	s.reset()
 	return s
 }
 
-func (s *survey) reset() {
-	*s = survey{start: s.start, after: s.after, selector: s.start.clone(), batcher: batcher{take: s.hold}, lastTime: math.MinInt64}
+func (s *selection) reset() {
+	*s = selection{start: s.start, after: s.after, selector: s.start.clone(), batcher: batcher{take: s.hold}, lastTime: math.MinInt64}
 }
 
-func (s *survey) visit(e *verify.Entry) error {
+func (s *selection) visit(e *verify.Entry) error {
 	r := e.Record
 	sequence, now := r.Sequence(), r.Time()
 	if sequence <= s.last {
@@ -156,7 +156,7 @@ func (s *survey) visit(e *verify.Entry) error {
 	return s.batcher.add(r)
 }
 
-func (s *survey) hold(batch []byte) error {
+func (s *selection) hold(batch []byte) error {
 	s.held, s.heldBytes = append(s.held, batch), s.heldBytes+len(batch)
 	if s.heldBytes > maxHeldBytes {
 		for _, b := range s.held {

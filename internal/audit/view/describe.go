@@ -1,0 +1,190 @@
+package view
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spoor-audit/spoor/chain"
+	"github.com/spoor-audit/spoor/internal/audit/timeline"
+	"github.com/spoor-audit/spoor/internal/event"
+	"github.com/spoor-audit/spoor/internal/ui/table"
+	"github.com/spoor-audit/spoor/verify"
+)
+
+var titles = map[string]string{
+	timeline.TypeDamage:     "DAMAGE",
+	timeline.TypeGap:        "GAP",
+	timeline.TypeUnreadable: "UNREADABLE",
+	timeline.TypeAdoption:   "unclean stop",
+	timeline.TypeClockStep:  "clock step",
+	timeline.TypeNoEnd:      "no end",
+}
+
+// Title names the row in a word or two: an operation by its state.
+func Title(r *timeline.Row) string {
+	if r.Operation != nil {
+		return table.Clip(string(r.Operation.State), 24)
+	}
+	return cmp.Or(titles[r.Type], event.Type(r.Type).Title(), table.Clip(r.Type, 24))
+}
+
+// Lines describes the row. There is always a first line; any others are remarks.
+func Lines(r *timeline.Row) []string {
+	lines := []string{note(r)}
+	switch {
+	case r.Operation != nil:
+		lines = operationLines(r.Operation)
+	case r.Event != nil:
+		lines = eventLines(r.Event)
+	case r.Finding != nil:
+		lines = []string{findingLine(r.Finding)}
+	}
+	if slices.Contains(r.Flags, timeline.FlagNewExecutable) {
+		lines = append(lines, "this executable is seen for the first time")
+	}
+	if lines = slices.DeleteFunc(lines, func(line string) bool { return line == "" }); len(lines) == 0 {
+		return []string{""}
+	}
+	return lines
+}
+
+func operationLines(op *timeline.Operation) []string {
+	args := ""
+	if len(op.Args) > len("{}") && op.Command == "" {
+		args = short(string(op.Args))
+	}
+	lines := []string{join(" · ",
+		join(" → ", cmp.Or(short(op.Action), "(request unknown)"), join(" in ", result(op), took(op))),
+		join(" ", short(target(op)), short(op.Command)), prefixed("credential ", op.Credential), args)}
+	if op.Scope == event.ScopeCall {
+		lines = append(lines, describeDecision(op.Decision))
+	}
+	if op.SecretEchoed {
+		lines = append(lines, "the service echoed a secret, which was removed")
+	}
+	return append(lines, detail(op), unknownEvents(op), prefixed("repeats ", op.Repeats), prefixed("claimed reason: ", quoted(short(op.ClaimedReason))))
+}
+
+func eventLines(e *event.Event) []string {
+	first := join(": ", join(" ", e.Subject, prefixed("version ", e.Version), e.Reason, by(e.Actor)), e.Detail)
+	if e.Type == event.SecretRefused {
+		first = join(" ", actor(e.Actor), prefixed("tried: ", e.Detail))
+	}
+	lines := []string{first, prefixed("verified: ", process(e.Verified)), prefixed("claimed, not verified: ", claims(e.Claimed))}
+	if e.Approval != nil {
+		lines = append(lines, describeDecision(timeline.DecisionOf(e.Approval)), prefixed("actions: ", strings.Join(e.Approval.Capabilities, ", ")))
+	}
+	const mostChanges = 20
+	lines = append(lines, e.Changes[:min(len(e.Changes), mostChanges)]...)
+	if len(e.Changes) > mostChanges {
+		lines = append(lines, fmt.Sprintf("and %d more, which 'show' prints", len(e.Changes)-mostChanges))
+	}
+	if p := e.Predecessor; p != nil {
+		lines = append(lines, fmt.Sprintf("succeeds %s, which ended at record %d", p.Origin, p.LastSequence),
+			prefixed("its findings: ", strings.Join(p.Findings, "; ")))
+	}
+	return lines
+}
+
+var absences = map[timeline.Absence]string{
+	timeline.EndLost:           "no end was found; it may be among the lost records",
+	timeline.EndedWithBroker:   "no end was recorded: the session ended with the broker",
+	timeline.StillOpen:         "no end is recorded: the session was still open where these records stop",
+	timeline.OutcomeLost:       "it may have run, and its outcome may be among the lost records",
+	timeline.OnlyIntent:        "it may have run: the journal has its intent and no outcome",
+	timeline.OnlyUnknownEvents: "it may have run: the journal has no outcome that this version can read",
+	timeline.NeverRan:          "it never ran: the session ended while it waited",
+}
+
+func detail(op *timeline.Operation) string { return cmp.Or(absences[op.Absence], op.Detail) }
+
+func unknownEvents(op *timeline.Operation) string {
+	return prefixed("this version does not know the type of event, which 'show' prints, at sequence ", joinNumbers(op.Unknown))
+}
+
+func note(r *timeline.Row) string {
+	switch n := r.Note.(type) {
+	case timeline.Absence:
+		return absences[n]
+	case timeline.ClockStep:
+		return "the clock went back by " + duration(time.Duration(n).Milliseconds())
+	case chain.Adoption:
+		return describeAdoption(n, r.Sequence)
+	case timeline.Gap:
+		owner := "this session"
+		if r.SessionID == "" {
+			owner = "the broker"
+		}
+		return fmt.Sprintf("missing before record %d: %s of %s", r.Sequence, Count(int(n), "record"), owner)
+	case timeline.Unreadable:
+		if n.WholeKey {
+			return fmt.Sprintf("record %d, and all later ones under key %d: %v", r.Sequence, n.Key, n.Err)
+		}
+		return fmt.Sprintf("record %d: %v", r.Sequence, n.Err)
+	}
+	return ""
+}
+
+func findingLine(f *verify.Finding) string {
+	return fmt.Sprintf("%s: %s. %s", recordRange(f.Sequence, f.Through), f.Cause, f.Cause.Meaning())
+}
+
+func describeAdoption(a chain.Adoption, sequence uint64) string {
+	text := "the broker did not stop cleanly"
+	if a.HeadSize+1 < sequence {
+		text += fmt.Sprintf("; the next writer adopted %s, for which nothing vouches", recordRange(a.HeadSize+1, sequence-1))
+	}
+	if a.RestBytes > 0 {
+		text += fmt.Sprintf("; %d unfinished bytes were set aside", a.RestBytes)
+	}
+	return text
+}
+
+func describeClear(r chain.Record) string {
+	if r.Kind().IsEvent() {
+		return ""
+	} else if err := r.Validate(); err != nil {
+		return err.Error()
+	}
+	switch h := r.Header(); h.Kind {
+	case chain.KindOrigin:
+		origin, _ := chain.ParseOrigin(r) // Validate has parsed it
+		return join(", ", "begins the log "+origin.Name, prefixed("which succeeds ", origin.Predecessor))
+	case chain.KindAdoption:
+		adoption, _ := chain.ParseAdoption(r)
+		return describeAdoption(adoption, h.Sequence)
+	case chain.KindKey:
+		return "opens a key, which is encrypted to the audit recipients"
+	case chain.KindKeyClose:
+		return fmt.Sprintf("closes the key of record %d after %s", h.Key, Count(int(h.Count), "event"))
+	case chain.KindSeal:
+		return "signs all records before it, and names the next seal key"
+	}
+	return "begins a pair of segments"
+}
+
+// describeFilter spells out the times, since "2h" means nothing a day later.
+func describeFilter(f timeline.Filter, sessionID string, zone *time.Location) string {
+	var parts []string
+	add := func(label string, values ...string) {
+		if text := strings.Join(values, " or "); text != "" {
+			parts = append(parts, label+" "+text)
+		}
+	}
+	const layout = time.DateTime + " MST"
+	add("session", sessionID)
+	if !f.Since.IsZero() {
+		add("since", f.Since.In(zone).Format(layout))
+	}
+	if !f.Until.IsZero() {
+		add("until", f.Until.Add(-1).In(zone).Format(layout))
+	}
+	add("action", f.Actions...)
+	add("credential", f.Credentials...)
+	add("destination", f.Destinations...)
+	add("state", strings.Fields(strings.Trim(fmt.Sprint(f.States), "[]"))...)
+	return strings.Join(parts, ", ")
+}

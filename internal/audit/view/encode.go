@@ -1,0 +1,134 @@
+package view
+
+import (
+	"encoding/json"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/spoor-audit/spoor/internal/audit/timeline"
+	"github.com/spoor-audit/spoor/internal/event"
+	"github.com/spoor-audit/spoor/verify"
+)
+
+// rowJSON returns what a row of a view is encoded from.
+func rowJSON(v timeline.View, r *timeline.Row) any {
+	op := r.Operation
+	if op != nil && op.Absence != 0 {
+		op = new(*op)
+		op.Detail = detail(op)
+	}
+	switch {
+	case v == timeline.Sessions:
+		return r.Session
+	case v == timeline.Actions:
+		return op
+	case op != nil:
+		return struct {
+			Type string `json:"type"`
+			*timeline.Operation
+			Flags []timeline.Flag `json:"flags,omitempty"`
+		}{r.Type, op, r.Flags}
+	}
+	// The fields that lie less deep hide the event's own type and approval, so
+	// that "approval" is a word in every kind of row.
+	type deeper struct{ *event.Event }
+	row := struct {
+		Type      string     `json:"type"`
+		Sequence  uint64     `json:"sequence"`
+		Time      *time.Time `json:"time"`
+		SessionID string     `json:"session_id"`
+		deeper
+		*timeline.Decision
+		Capabilities []string        `json:"capabilities,omitempty"`
+		Finding      *verify.Finding `json:"finding,omitempty"`
+		Note         string          `json:"note,omitempty"`
+		timeline.Mark
+		Flags []timeline.Flag `json:"flags,omitempty"`
+	}{Type: r.Type, Sequence: r.Sequence, SessionID: r.SessionID, deeper: deeper{r.Event}, Finding: r.Finding, Note: note(r), Mark: r.Mark, Flags: r.Flags}
+	if !r.Time.IsZero() {
+		row.Time = &r.Time
+	}
+	if r.Event != nil && r.Event.Approval != nil {
+		row.Decision, row.Capabilities = new(timeline.DecisionOf(r.Event.Approval)), r.Event.Approval.Capabilities
+	}
+	return row
+}
+
+var csvHeaders = map[timeline.View]string{
+	timeline.Sessions: "session_id,started,ended,end_reason,approval,capabilities,actions,verified,claimed,sequence,proof,covered",
+	timeline.Actions:  "operation_id,session_id,sequence,time,action,credential,destination,method,args,approval,state,status,error,duration_ms,command,body_ref,flags,proof,covered",
+	timeline.Timeline: "type,operation_id,session_id,sequence,time,action,credential,destination,method,args,approval,state,status,error,duration_ms,description,flags,proof,covered",
+}
+
+// rowCSV returns the fields that csvHeaders names.
+func rowCSV(v timeline.View, r *timeline.Row) []string {
+	sequence := strconv.FormatUint(r.Sequence, 10)
+	if s := r.Session; v == timeline.Sessions {
+		return []string{
+			s.ID, stamp(s.Started), optional(s.Ended, stamp), s.EndReason, s.Approval, strings.Join(s.Capabilities, " "), strconv.Itoa(s.Actions),
+			optional(s.Verified, compact), optional(s.Claimed, compact), sequence, string(r.Proof), optional(r.Covered, strconv.FormatBool),
+		}
+	}
+	op := r.Operation
+	if op == nil {
+		op = &timeline.Operation{}
+		if r.Event != nil {
+			op.Decision = timeline.DecisionOf(r.Event.Approval)
+		}
+	}
+	fields := []string{
+		r.Type, op.ID, r.SessionID, sequence, stamp(r.Time), op.Action, op.Credential, op.Destination, op.Method, string(op.Args),
+		op.Approval, string(op.State), optional(op.Status, strconv.Itoa), op.Error, optional(op.DurationMS, compact),
+	}
+	if v == timeline.Actions {
+		fields = append(fields[1:], op.Command, op.BodyRef)
+	} else {
+		fields = append(fields, strings.Join(Lines(r), " | "))
+	}
+	return append(fields, FlagList(r), string(r.Proof), optional(r.Covered, strconv.FormatBool))
+}
+
+// FlagList returns the flags with spaces between them.
+func FlagList(r *timeline.Row) (list string) {
+	for _, flag := range r.Flags {
+		list = join(" ", list, string(flag))
+	}
+	return list
+}
+
+func stamp(t time.Time) string {
+	if t.IsZero() {
+		return ""
+	}
+	return t.Format(time.RFC3339Nano)
+}
+
+func optional[T any](value *T, format func(T) string) string {
+	if value == nil {
+		return ""
+	}
+	return format(*value)
+}
+
+func compact[T any](value T) string {
+	encoded, _ := json.Marshal(value) // it was parsed from JSON
+	return string(encoded)
+}
+
+// recordJSON adds a note to a record that holds no event.
+func recordJSON(r *timeline.Record) any {
+	return struct {
+		*timeline.Record
+		Note string `json:"note,omitempty"`
+	}{r, describeClear(r.Bytes)}
+}
+
+var recordCSVHeader = []string{"sequence", "time", "journal", "kind", "file", "offset", "length", "digest", "session_id", "proof", "covered", "event", "note"}
+
+func recordCSV(r *timeline.Record) []string {
+	return []string{
+		compact(r.Sequence), stamp(r.Time), r.Journal, r.Kind, r.File, compact(r.Offset), compact(r.Length), r.Digest,
+		r.SessionID, string(r.Proof), optional(r.Covered, strconv.FormatBool), string(r.Event), describeClear(r.Bytes),
+	}
+}
