@@ -47,11 +47,9 @@ func Check(ctx context.Context, req Request) (*Verdict, error) {
 			return nil, err
 		}
 	}
-	var policy *checkpoint.Policy
-	if req.Policy != "" {
-		if policy, err = trustfile.ReadPolicy(req.Policy); err != nil {
-			return nil, err
-		}
+	policy, err := trustfile.ReadPolicy(req.Policy)
+	if err != nil {
+		return nil, err
 	}
 	if req.Source.Bundle {
 		err = v.checkBundle(ctx, req, trust, policy)

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"slices"
 	"strings"
 	"time"
 
@@ -46,17 +45,20 @@ func (o *Options) Open() ([]export.Store, error) {
 		return nil, exit.Usagef("--retain-governance needs --retain")
 	}
 	var opened []export.Store
-	var seen []Location
+	seen := map[address]bool{}
+	anyLocks := false
 	for _, raw := range o.Named() {
 		location, err := Parse(raw)
 		if err != nil {
 			return nil, exit.With(exit.Usage, err)
 		}
-		if !slices.Contains(seen, location) {
-			seen, opened = append(seen, location), append(opened, location.open(o))
+		if !seen[location.address] {
+			seen[location.address] = true
+			opened = append(opened, location.address.open(o))
 		}
+		anyLocks = anyLocks || location.locks
 	}
-	if o.Retain > 0 && len(seen) > 0 && !slices.ContainsFunc(seen, Location.IsS3) {
+	if o.Retain > 0 && len(opened) > 0 && !anyLocks {
 		return nil, exit.Usagef("--retain needs an S3 store: a folder cannot lock its objects")
 	}
 	return opened, nil

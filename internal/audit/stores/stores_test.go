@@ -20,18 +20,20 @@ func TestParse(t *testing.T) {
 	dir := t.TempDir()
 	t.Chdir(dir)
 	t.Setenv("HOME", "/home/user")
-	for raw, want := range map[string]Location{
-		"store":                  {Folder: filepath.Join(dir, "store")},
-		"\t/mnt/50% #1?/ \r\n":   {Folder: "/mnt/50% #1?"},
-		"~/store":                {Folder: "/home/user/store"},
-		"file:///mnt/a%20b":      {Folder: "/mnt/a b"},
-		"file://localhost/mnt/a": {Folder: "/mnt/a"},
-		"S3://audit":             {S3: s3.Config{Bucket: "audit"}},
-		"s3://audit/a/b/?endpoint=http://127.0.0.1:9000&region=r&profile=p&addressing=virtual&credentials=anonymous": {
-			S3: s3.Config{Bucket: "audit", Prefix: "a/b", Endpoint: "http://127.0.0.1:9000", Region: "r", Profile: "p", VirtualHost: true, Credentials: s3.Anonymous},
+	for raw, want := range map[string]address{
+		"store":                  folderAddress(filepath.Join(dir, "store")),
+		"\t/mnt/50% #1?/ \r\n":   folderAddress("/mnt/50% #1?"),
+		"backup:2026":            folderAddress(filepath.Join(dir, "backup:2026")),
+		"file//store":            folderAddress(filepath.Join(dir, "file/store")),
+		"~/store":                folderAddress("/home/user/store"),
+		"file:///mnt/a%20b":      folderAddress("/mnt/a b"),
+		"file://localhost/mnt/a": folderAddress("/mnt/a"),
+		"S3://audit":             s3Address{Bucket: "audit"},
+		"s3://audit/a/b/?endpoint=http://127.0.0.1:9000&region=r&profile=p&addressing=virtual&credentials=anonymous": s3Address{
+			Bucket: "audit", Prefix: "a/b", Endpoint: "http://127.0.0.1:9000", Region: "r", Profile: "p", VirtualHost: true, Credentials: s3.Anonymous,
 		},
 	} {
-		if got, err := Parse(raw); err != nil || got != want {
+		if got, err := Parse(raw); err != nil || got.address != want {
 			t.Errorf("Parse(%q) = %+v, %v", raw, got, err)
 		}
 	}
@@ -94,7 +96,9 @@ func FuzzParse(f *testing.F) {
 	f.Add("s3://audit/a?endpoint=https://h&region=r")
 	f.Add("file:///a")
 	f.Fuzz(func(t *testing.T, raw string) {
-		if l, err := Parse(raw); err == nil && l.IsS3() == (l.S3.Bucket == "") {
+		l, err := Parse(raw)
+		bucket, _ := l.address.(s3Address)
+		if err == nil && (l.Remote != (bucket.Bucket != "") || l.Remote == filepath.IsAbs(l.Absolute)) {
 			t.Errorf("%q is %+v", raw, l)
 		}
 	})

@@ -4,11 +4,15 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
+	"strings"
 
 	"github.com/gofrs/flock"
 
 	"github.com/spoor-audit/spoor/checkpoint"
+	"github.com/spoor-audit/spoor/internal/hint"
 	"github.com/spoor-audit/spoor/internal/host/file"
+	"github.com/spoor-audit/spoor/internal/ui/exit"
 )
 
 // An Editor holds a trust file against other editors until it is closed.
@@ -58,6 +62,22 @@ func (e *Editor) AddKey(verifierKey string) (bool, error) {
 	}
 	e.Keys = append(e.Keys, verifierKey)
 	return true, e.Save()
+}
+
+// Acknowledge puts an object's name on the list of those to skip, or takes it
+// off. It does not save.
+func (e *Editor) Acknowledge(name string, on bool) error {
+	switch listed := e.Acknowledges(name); {
+	case strings.TrimSpace(name) == "":
+		return exit.Usagef("NAME is empty")
+	case !on && !listed:
+		return hint.With(fmt.Errorf("%s is not acknowledged, so nothing was changed", name), `the trust file lists the names under "acknowledged"`)
+	case !on:
+		e.Acknowledged = slices.DeleteFunc(e.Acknowledged, func(other string) bool { return other == name })
+	case !listed:
+		e.Acknowledged = append(e.Acknowledged, name)
+	}
+	return nil
 }
 
 // Close lets the next editor in.

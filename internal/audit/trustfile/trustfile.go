@@ -21,10 +21,23 @@ func Read(path string) (*checkpoint.Trust, error) {
 	return t, hint.With(err, "a trust file is the trust.json that 'sp init' makes in the home and 'sp kit' copies")
 }
 
-// ReadPolicy returns the witness policy at path.
+// ReadPolicy returns the witness policy at path, or nil if path is empty.
 func ReadPolicy(path string) (*checkpoint.Policy, error) {
+	if path == "" {
+		return nil, nil
+	}
 	p, err := read(path, "the policy", checkpoint.MaxPolicyBytes, checkpoint.ParsePolicy)
 	return p, hint.With(err, "the least policy is two lines: 'witness NAME VKEY URL' and 'quorum NAME'")
+}
+
+// ReadWithPolicy is [Read] and then [ReadPolicy].
+func ReadWithPolicy(path, policyPath string) (*checkpoint.Trust, *checkpoint.Policy, error) {
+	t, err := Read(path)
+	if err != nil {
+		return nil, nil, err
+	}
+	policy, err := ReadPolicy(policyPath)
+	return t, policy, err
 }
 
 func read[T any](path, what string, limit int64, parse func([]byte) (*T, error)) (*T, error) {

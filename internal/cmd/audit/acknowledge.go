@@ -3,13 +3,10 @@ package audit
 import (
 	"fmt"
 	"io"
-	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
-	"github.com/spoor-audit/spoor/internal/hint"
-	"github.com/spoor-audit/spoor/internal/ui/exit"
 	"github.com/spoor-audit/spoor/internal/ui/safetext"
 	"github.com/spoor-audit/spoor/internal/ui/term"
 )
@@ -50,15 +47,8 @@ func runAcknowledge(cmd *cobra.Command, opts acknowledgeOptions, names []string)
 	var done strings.Builder
 	for _, name := range names {
 		name = safetext.Line(name) // as messages print it, which is how stores are matched
-		switch listed := trust.Acknowledges(name); {
-		case strings.TrimSpace(name) == "":
-			return exit.Usagef("NAME is empty")
-		case opts.undo && !listed:
-			return hint.With(fmt.Errorf("%s is not acknowledged, so nothing was changed", name), `the trust file lists the names under "acknowledged"`)
-		case opts.undo:
-			trust.Acknowledged = slices.DeleteFunc(trust.Acknowledged, func(other string) bool { return other == name })
-		case !listed:
-			trust.Acknowledged = append(trust.Acknowledged, name)
+		if err := trust.Acknowledge(name, !opts.undo); err != nil {
+			return err
 		}
 		if err := opts.report(&done, name); err != nil {
 			return err

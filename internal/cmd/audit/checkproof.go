@@ -1,7 +1,6 @@
 package audit
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -10,8 +9,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/spoor-audit/spoor/checkpoint"
+	"github.com/spoor-audit/spoor/internal/audit/evidence"
+	"github.com/spoor-audit/spoor/internal/audit/trustfile"
 	"github.com/spoor-audit/spoor/internal/hint"
-	"github.com/spoor-audit/spoor/internal/host/file"
 	"github.com/spoor-audit/spoor/internal/ui/exit"
 	"github.com/spoor-audit/spoor/internal/ui/safetext"
 )
@@ -71,7 +71,7 @@ func runCheckProof(cmd *cobra.Command, opts checkProofOptions, path string) erro
 	record, err := checkProof(cmd, opts, path)
 	code := exit.OK
 	switch {
-	case isAny(err, checkpoint.ErrMalformed, checkpoint.ErrBadProof, checkpoint.ErrBadSignature, checkpoint.ErrOtherLog):
+	case errors.Is(err, checkpoint.ErrMalformed), errors.Is(err, checkpoint.ErrBadProof), errors.Is(err, checkpoint.ErrBadSignature), errors.Is(err, checkpoint.ErrOtherLog):
 		code, err = exit.Failure, hint.With(err, "do not rely on it; if the trust file is the right one, ask for a new proof")
 	case errors.Is(err, checkpoint.ErrNoQuorum):
 		code = exit.Short
@@ -99,11 +99,11 @@ func checkProof(cmd *cobra.Command, opts checkProofOptions, path string) (*prove
 	if err != nil {
 		return nil, err
 	}
-	trust, policy, err := readTrustAndPolicy(trustPath, opts.policy)
+	trust, policy, err := trustfile.ReadWithPolicy(trustPath, opts.policy)
 	if err != nil {
 		return nil, err
 	}
-	proof, err := readProof(path)
+	proof, err := evidence.ReadProof(path)
 	if err != nil {
 		return nil, err
 	}
@@ -128,25 +128,6 @@ func checkProof(cmd *cobra.Command, opts checkProofOptions, path string) (*prove
 		record.Witnesses = append(record.Witnesses, cosignedRow{cosignature.Witness, cosignature.Time})
 	}
 	return record, err
-}
-
-// readProof undoes what mail and editors do to white space, none of which is signed.
-func readProof(path string) (*checkpoint.Proof, error) {
-	saved, err := file.ReadText(path, 3*checkpoint.MaxProofBytes) // UTF-16 doubles it
-	if err != nil {
-		return nil, fmt.Errorf("reading the proof: %w", err)
-	}
-	var data []byte
-	for line := range bytes.Lines(bytes.TrimSpace(saved)) {
-		if line = bytes.TrimSpace(line); len(line) > 0 || !bytes.HasSuffix(data, []byte("\n\n")) {
-			data = append(append(data, line...), '\n')
-		}
-	}
-	proof, err := checkpoint.ParseProof(data)
-	if errors.Is(err, checkpoint.ErrNotProof) {
-		return nil, hint.With(fmt.Errorf("%s: %w", path, err), "give a file that 'sp audit prove' wrote; one of a later version needs a newer release")
-	}
-	return proof, err
 }
 
 func (r *provenRecord) writeText(w io.Writer) {

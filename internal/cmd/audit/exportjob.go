@@ -2,11 +2,10 @@ package audit
 
 import (
 	"fmt"
-	"time"
 
 	"github.com/spf13/cobra"
 
-	"github.com/spoor-audit/spoor/internal/host/file"
+	"github.com/spoor-audit/spoor/internal/audit/job"
 	"github.com/spoor-audit/spoor/internal/ui/exit"
 	"github.com/spoor-audit/spoor/internal/ui/safetext"
 )
@@ -43,18 +42,11 @@ func runExportJob(cmd *cobra.Command, opts exportJobOptions, args []string) erro
 	if opts.stamp == "" {
 		return exit.Usagef("--%s is required; without one, use 'audit export'", fullStampFlag)
 	}
-	// Any other content, a date in the future included, makes the run a full one.
-	today := time.Now().Format(time.DateOnly) + "\n"
-	stamp, _ := file.ReadText(opts.stamp, 64)
-	due := string(stamp) != today
-	opts.export.full = opts.export.full || due
-
-	err := runExport(cmd, opts.export, args)
-	// A witness that is down takes nothing from a full check.
-	if due && (err == nil || exit.HasCode(err, exit.Short)) {
-		if err := file.Write(opts.stamp, []byte(today), 0o600); err != nil {
-			fmt.Fprintf(cmd.ErrOrStderr(), "warning: the next run will be a full one too: %s\n", safetext.Line(err.Error()))
-		}
+	stamp := job.ReadStamp(opts.stamp)
+	opts.export.Full = opts.export.Full || stamp.Due
+	outcome := runExport(cmd, opts.export, args)
+	if err := stamp.Update(outcome); err != nil {
+		fmt.Fprintf(cmd.ErrOrStderr(), "warning: the next run will be a full one too: %s\n", safetext.Line(err.Error()))
 	}
-	return err
+	return outcome
 }

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/spoor-audit/spoor/export"
+	"github.com/spoor-audit/spoor/internal/audit/job"
 	"github.com/spoor-audit/spoor/internal/audit/view/verdict"
 	"github.com/spoor-audit/spoor/internal/hint"
 	"github.com/spoor-audit/spoor/internal/ui/safetext"
@@ -24,16 +25,16 @@ func printFindingsAndNotes(w io.Writer, findings []verify.Finding, notes []strin
 	}
 }
 
-func (e *exportOutcome) writeText(w io.Writer) {
+func writeExport(w io.Writer, e *job.Run) {
 	result := e.Journal
-	printSafe(w, "origin: %s", e.options.Trust.Origin)
+	printSafe(w, "origin: %s", e.Options.Trust.Origin)
 	switch {
 	case !result.Valid():
 		printSafe(w, "chain: broken")
 		printSafe(w, "first broken sequence: %d", result.FirstBroken())
 		printFindingsAndNotes(w, result.Findings, result.Notes)
 		return
-	case e.options.Full && e.storeErrors() == nil:
+	case e.Options.Full && e.StoreErrors() == nil:
 		printSafe(w, "verified: sequences 1 to %d, and every stored checkpoint", result.Last)
 	case result.Covered == 0:
 		printSafe(w, "verified: sequences %d to %d, with no stored checkpoint to compare", result.First, result.Last)
@@ -51,7 +52,7 @@ func (e *exportOutcome) writeText(w io.Writer) {
 		}
 	}
 	for i, store := range e.Stores {
-		printSafe(w, "store %s: %s", e.options.Stores[i], describeShipment(store))
+		printSafe(w, "store %s: %s", e.Options.Stores[i], describeShipment(store))
 	}
 	printFindingsAndNotes(w, nil, result.Notes)
 }
@@ -110,22 +111,22 @@ type witnessJSON struct {
 	Error    string `json:"error,omitempty"`
 }
 
-// asJSON takes the error that kept the run from checking or from signing, if any.
-func (e *exportOutcome) asJSON(err error) exportJSON {
+// exportAsJSON takes the error that kept the run from checking or from signing, if any.
+func exportAsJSON(e *job.Run, err error) exportJSON {
 	if e.Report == nil {
 		return exportJSON{Findings: []verify.Finding{}, Stores: []shipmentJSON{}, Witnesses: []witnessJSON{}, Notes: []string{}, Error: explainOrEmpty(err)}
 	}
 	result := e.Journal
 	out := exportJSON{
-		Valid: result.Valid(), Origin: e.options.Trust.Origin, Verified: verify.Range{From: result.First, Through: result.Last},
-		Full: e.options.Full, Findings: listOrEmpty(result.Findings), Witnesses: []witnessJSON{},
+		Valid: result.Valid(), Origin: e.Options.Trust.Origin, Verified: verify.Range{From: result.First, Through: result.Last},
+		Full: e.Options.Full, Findings: listOrEmpty(result.Findings), Witnesses: []witnessJSON{},
 		Shortfall: explainOrEmpty(e.Shortfall), Notes: listOrEmpty(result.Notes), Error: explainOrEmpty(err),
 	}
 	if out.Valid {
 		out.Size, out.Root = e.Checkpoint.Size, e.Checkpoint.Root.String()
 	}
 	for i, s := range e.Stores {
-		out.Stores = append(out.Stores, shipmentJSON{e.options.Stores[i].String(), s.Previous, s.Name, s.Added, s.Cosignatures, s.MirroredBytes, explainOrEmpty(s.Err)})
+		out.Stores = append(out.Stores, shipmentJSON{e.Options.Stores[i].String(), s.Previous, s.Name, s.Added, s.Cosignatures, s.MirroredBytes, explainOrEmpty(s.Err)})
 	}
 	for _, answer := range e.Witnesses {
 		out.Witnesses = append(out.Witnesses, witnessJSON{answer.Witness.Name, answer.Err == nil, explainOrEmpty(answer.Err)})

@@ -3,24 +3,19 @@ package audit
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"io"
-	"io/fs"
 	"os"
-	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
 
-	"github.com/spoor-audit/spoor/chain"
 	"github.com/spoor-audit/spoor/checkpoint"
 	"github.com/spoor-audit/spoor/export"
+	"github.com/spoor-audit/spoor/internal/audit/evidence"
 	"github.com/spoor-audit/spoor/internal/audit/stores"
 	"github.com/spoor-audit/spoor/internal/audit/trustfile"
-	"github.com/spoor-audit/spoor/internal/audit/view/verdict"
 	"github.com/spoor-audit/spoor/internal/cmd/cli"
-	"github.com/spoor-audit/spoor/internal/hint"
 	"github.com/spoor-audit/spoor/internal/host/file"
 	"github.com/spoor-audit/spoor/internal/ui/exit"
 	"github.com/spoor-audit/spoor/internal/ui/safetext"
@@ -71,17 +66,17 @@ func runProve(cmd *cobra.Command, opts proveOptions, argument string) error {
 	if err != nil {
 		return err
 	}
-	opts.trust = cmp.Or(opts.trust, h.Trust())
-	stored, err := readNewestCheckpoint(cmd, opts)
+	opened, err := opts.stores.OpenSome()
 	if err != nil {
 		return err
 	}
-	proof, err := proveRecord(journal, sequence, stored.Signed)
+	trust, policy, err := trustfile.ReadWithPolicy(cmp.Or(opts.trust, h.Trust()), opts.policy)
 	if err != nil {
 		return err
 	}
-	if stored.Shortfall != nil {
-		return exit.With(exit.Short, hint.With(stored.Shortfall, "'sp audit export --policy FILE' asks the witnesses again"))
+	proof, err := evidence.Prove(journal, sequence, export.ReadNewest(cmd.Context(), opened, trust, policy))
+	if err != nil {
+		return err
 	}
 	return opts.write(cmd.OutOrStdout(), sequence, proof.Encode())
 }
@@ -93,7 +88,7 @@ func checkProofOutput(path string) error {
 		return nil
 	}
 	if info.Mode().IsRegular() {
-		if _, err := readProof(path); err == nil || errors.Is(err, checkpoint.ErrMalformed) {
+		if _, err := evidence.ReadProof(path); err == nil || errors.Is(err, checkpoint.ErrMalformed) {
 			return nil
 		}
 	}
@@ -114,65 +109,4 @@ func (o proveOptions) write(w io.Writer, sequence uint64, proof []byte) (err err
 		File     string `json:"file,omitempty"`
 		Proof    string `json:"proof"`
 	}{sequence, o.output, string(proof)})
-}
-
-func readTrustAndPolicy(trustPath, policyPath string) (trust *checkpoint.Trust, policy *checkpoint.Policy, err error) {
-	if trust, err = trustfile.Read(trustPath); err == nil && policyPath != "" {
-		policy, err = trustfile.ReadPolicy(policyPath)
-	}
-	return trust, policy, err
-}
-
-// readNewestCheckpoint gives no verdict on the journal: a proof is about one
-// record, and can be made from a journal that is damaged elsewhere.
-func readNewestCheckpoint(cmd *cobra.Command, opts proveOptions) (*export.Stored, error) {
-	opened, err := opts.stores.OpenSome()
-	if err != nil {
-		return nil, err
-	}
-	trust, policy, err := readTrustAndPolicy(opts.trust, opts.policy)
-	if err != nil {
-		return nil, err
-	}
-	stored := export.ReadNewest(cmd.Context(), opened, trust, policy)
-	if len(stored.Findings) > 0 {
-		return nil, contradicted(errors.New(verdict.Describe(stored.Findings[0])))
-	}
-	return stored, stores.Explain(stored.Err())
-}
-
-func proveRecord(dir string, sequence uint64, signed []byte) (*checkpoint.Proof, error) {
-	c, err := checkpoint.Parse(signed)
-	if err != nil {
-		return nil, err
-	}
-	journal := os.DirFS(dir)
-	head, err := chain.ReadHead(journal)
-	switch {
-	case errors.Is(err, fs.ErrNotExist):
-		return nil, hint.With(fmt.Errorf("no journal with a head at %s", dir), "name the journal with --journal, or run 'sp audit verify'")
-	case err != nil:
-	case head.Size < c.Size:
-		return nil, contradicted(fmt.Errorf("the journal has %d records, and the stored checkpoint %d", head.Size, c.Size))
-	case sequence > head.Size:
-		return nil, hint.With(fmt.Errorf("there is no record %d: the journal ends at %d", sequence, head.Size), "'sp audit inspect' lists the records")
-	case sequence > c.Size:
-		return nil, hint.With(fmt.Errorf("record %d is in no checkpoint yet: the newest ends at %d", sequence, c.Size), "run 'sp audit export' first")
-	}
-	var proof *checkpoint.Proof
-	if err == nil {
-		proof, err = checkpoint.Prove(journal, sequence, signed)
-	}
-	if isAny(err, chain.ErrDamaged, chain.ErrMalformed, checkpoint.ErrBadProof) || chain.IsAbsent(err) {
-		return nil, contradicted(fmt.Errorf("the journal does not match the stored checkpoint: %w", err))
-	}
-	return proof, err
-}
-
-func contradicted(err error) error {
-	return exit.With(exit.Failure, hint.With(err, "'sp audit verify --store URL' says what happened"))
-}
-
-func isAny(err error, kinds ...error) bool {
-	return slices.ContainsFunc(kinds, func(kind error) bool { return errors.Is(err, kind) })
 }

@@ -4,14 +4,17 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"os"
-	"os/exec"
+	"path/filepath"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/spoor-audit/spoor/internal/audit/job"
 	"github.com/spoor-audit/spoor/internal/hint"
+	"github.com/spoor-audit/spoor/internal/host/home"
+	"github.com/spoor-audit/spoor/internal/host/program"
 	"github.com/spoor-audit/spoor/internal/host/schedule"
 	"github.com/spoor-audit/spoor/internal/ui/days"
 	"github.com/spoor-audit/spoor/internal/ui/exit"
@@ -44,7 +47,7 @@ again replaces the job.`,
   sp audit schedule --every 1h --store /mnt/backup/spoor --mirror --print cron
   sp audit schedule --remove`,
 		Args: cobra.MaximumNArgs(1),
-		RunE: func(cmd *cobra.Command, args []string) error { return runSchedule(cmd, opts, args) },
+		RunE: func(cmd *cobra.Command, args []string) error { return runSchedule(cmd, &opts, args) },
 	}
 	opts.export.addFlags(opts.exportFlags)
 	flags := cmd.Flags()
@@ -60,12 +63,12 @@ again replaces the job.`,
 	return cmd
 }
 
-func runSchedule(cmd *cobra.Command, opts scheduleOptions, args []string) error {
+func runSchedule(cmd *cobra.Command, opts *scheduleOptions, args []string) error {
 	h, journal, err := exportSource(cmd, args)
 	if err != nil {
 		return err
 	}
-	opts.name = cmp.Or(opts.name, jobNameFor(journal))
+	opts.name = cmp.Or(opts.name, job.NameFor(journal))
 	if err := schedule.CheckName(opts.name); err != nil {
 		return exit.With(exit.Usage, err)
 	}
@@ -81,7 +84,7 @@ func runSchedule(cmd *cobra.Command, opts scheduleOptions, args []string) error 
 	if opts.every == 0 {
 		return exit.Usagef("--every is required, such as --every 5m")
 	}
-	job, err := buildJob(cmd, opts, h, args)
+	planned, err := buildJob(cmd, opts, h, args)
 	if err != nil {
 		return err
 	}
@@ -90,18 +93,62 @@ func runSchedule(cmd *cobra.Command, opts scheduleOptions, args []string) error 
 			return hint.With(err, "install cron, or have another scheduler run the command that --print cron shows")
 		}
 	}
-	text, err := scheduler.Print(job)
+	text, err := scheduler.Print(planned)
 	if err != nil {
 		return exit.With(exit.Usage, err)
 	}
-	for _, warning := range jobWarnings(opts.export, job) {
+	for _, warning := range opts.export.Warnings(planned.Command[0]) {
 		term.Sayf(cmd.ErrOrStderr(), "warning: %s", safetext.Line(warning))
 	}
 	if opts.print != "" {
 		_, err := fmt.Fprint(cmd.OutOrStdout(), text)
 		return err
 	}
-	return installJob(cmd, scheduler, job, opts.export.json)
+	return installJob(cmd, scheduler, planned, opts.export.json)
+}
+
+// buildJob writes this run's options as the command line of export-job.
+func buildJob(cmd *cobra.Command, opts *scheduleOptions, h home.Home, args []string) (planned schedule.Job, err error) {
+	if err := opts.export.MakeAbsolute(); err != nil {
+		return planned, err
+	}
+	command := append(strings.Fields(cmd.Parent().CommandPath()), exportJobName)
+	if command[0], err = program.Path(); err != nil {
+		return planned, err
+	}
+	for _, path := range args {
+		if path, err = filepath.Abs(path); err != nil {
+			return planned, err
+		}
+		command = append(command, path)
+	}
+	command = append(command, "--home", string(h))
+	command = append(command, givenFlags(opts.exportFlags)...)
+	command = append(command, "--"+fullStampFlag, h.Path(opts.name+".last-full"))
+	env, err := opts.export.Environment()
+	return schedule.Job{Name: opts.name, Every: opts.every, Command: command, Env: env}, err
+}
+
+// givenFlags repeats the flags that were given, with the values that their
+// options hold by now. A list may have been filled from the environment.
+func givenFlags(flags *pflag.FlagSet) (words []string) {
+	flags.VisitAll(func(flag *pflag.Flag) {
+		name, value := "--"+flag.Name, flag.Value.String()
+		switch list, isList := flag.Value.(pflag.SliceValue); {
+		case isList:
+			for _, value := range list.GetSlice() {
+				words = append(words, name, value)
+			}
+		case !flag.Changed:
+		case flag.NoOptDefVal == "":
+			words = append(words, name, value)
+		case flag.NoOptDefVal == value:
+			words = append(words, name)
+		default:
+			words = append(words, name+"="+value)
+		}
+	})
+	return words
 }
 
 type jobRow struct {
@@ -111,27 +158,20 @@ type jobRow struct {
 	Every     string `json:"every,omitempty"`
 }
 
-func installJob(cmd *cobra.Command, scheduler schedule.Scheduler, job schedule.Job, asJSON bool) error {
+func installJob(cmd *cobra.Command, scheduler schedule.Scheduler, planned schedule.Job, asJSON bool) error {
 	fmt.Fprintln(cmd.ErrOrStderr(), "Trying the job once, in the bare environment that it will get:")
-	if err := job.Try(cmd.Context(), cmd.ErrOrStderr()); err != nil {
-		code, next := exit.NoVerdict, "mend what it reports, and run this again"
-		if exited, ok := errors.AsType[*exec.ExitError](err); ok && exited.ExitCode() > 0 && exited.ExitCode() <= exit.Short {
-			code = exited.ExitCode()
-		}
-		if code == exit.NoVerdict {
-			next += "; if export works in this shell, it relies on a variable that the job does not get"
-		}
-		return exit.With(code, hint.With(fmt.Errorf("the job failed (%w), so it was not installed", err), "%s", next))
+	if err := job.Try(cmd.Context(), planned, cmd.ErrOrStderr()); err != nil {
+		return err
 	}
-	advice, err := scheduler.Install(cmd.Context(), job)
+	advice, err := scheduler.Install(cmd.Context(), planned)
 	if err != nil {
 		return hint.With(err, "choose another with --scheduler, or install what --print shows by hand")
 	}
-	every := days.Duration(job.Every)
+	every := days.Duration(planned.Every)
 	if asJSON {
-		return safetext.WriteJSON(cmd.OutOrStdout(), jobRow{job.Name, scheduler.String(), true, every.String()})
+		return safetext.WriteJSON(cmd.OutOrStdout(), jobRow{planned.Name, scheduler.String(), true, every.String()})
 	}
-	_, err = fmt.Fprintf(cmd.OutOrStdout(), "installed: %s (%s), every %s, with a full run once a day\n%s\n", job.Name, scheduler, &every, term.Fold(cmd.OutOrStdout(), safetext.Lines(advice)))
+	_, err = fmt.Fprintf(cmd.OutOrStdout(), "installed: %s (%s), every %s, with a full run once a day\n%s\n", planned.Name, scheduler, &every, term.Fold(cmd.OutOrStdout(), safetext.Lines(advice)))
 	return err
 }
 
@@ -155,25 +195,4 @@ func removeJob(cmd *cobra.Command, only schedule.Scheduler, name string, asJSON 
 		return hint.With(fmt.Errorf("no job named %s is installed", name), "give the PATH, --home or --name that it was installed with")
 	}
 	return hint.With(failures, "to look in one scheduler only, give --scheduler")
-}
-
-func jobWarnings(opts exportOptions, job schedule.Job) (warnings []string) {
-	if !opts.mirror {
-		warnings = append(warnings, "mirroring is off: checkpoints will show that records were erased, but only --mirror can bring them back")
-	}
-	if usesS3(opts) && opts.stores.Profile == "" && os.Getenv("AWS_ACCESS_KEY_ID") != "" {
-		warnings = append(warnings, "the job will not get $AWS_ACCESS_KEY_ID and its secret; put them in an AWS profile, and give --aws-profile")
-	}
-	if opts.key.Ref != "" && opts.key.PasswordFile == "" && os.Getenv("COSIGN_PASSWORD") != "" {
-		warnings = append(warnings, "the job will not get $COSIGN_PASSWORD; give --key-password-file")
-	}
-	for _, name := range urlVariables(opts) {
-		if mayHoldPassword(os.Getenv(name)) {
-			warnings = append(warnings, "the job will not get $"+name+", which may hold a password")
-		}
-	}
-	if isTemporaryBuild(job.Command[0]) {
-		warnings = append(warnings, "this program was built by 'go run', and will be deleted; install it, and schedule that copy")
-	}
-	return warnings
 }

@@ -1,0 +1,157 @@
+// Package job runs an export as the commands do, and spells it out as a
+// recurring job that needs nothing from the shell that installed it.
+package job
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/spoor-audit/spoor/chain"
+	"github.com/spoor-audit/spoor/export"
+	"github.com/spoor-audit/spoor/internal/audit/metrics"
+	"github.com/spoor-audit/spoor/internal/audit/signingkey"
+	"github.com/spoor-audit/spoor/internal/audit/stores"
+	"github.com/spoor-audit/spoor/internal/audit/trustfile"
+	"github.com/spoor-audit/spoor/internal/audit/view/verdict"
+	"github.com/spoor-audit/spoor/internal/hint"
+	"github.com/spoor-audit/spoor/internal/host/home"
+	"github.com/spoor-audit/spoor/internal/ui/exit"
+	"github.com/spoor-audit/spoor/internal/ui/term"
+	"github.com/spoor-audit/spoor/verify"
+)
+
+// An Export is what the user asks of an export. A new field that holds a path
+// belongs in [Export.MakeAbsolute] too.
+type Export struct {
+	Stores      stores.Options
+	Key         signingkey.Flags
+	Trust       string
+	Policy      string
+	MetricsFile string
+	Mirror      bool
+	Full        bool
+}
+
+// A Run is one export. Its report is nil until the journal has been checked.
+type Run struct {
+	*export.Report
+	Options export.Options
+
+	asked   Export
+	started time.Time
+}
+
+// NewRun opens the stores.
+func NewRun(e Export) (*Run, error) {
+	opened, err := e.Stores.OpenSome()
+	if err != nil {
+		return nil, err
+	}
+	return &Run{Options: export.Options{Stores: opened, Mirror: e.Mirror, Full: e.Full}, asked: e, started: time.Now()}, nil
+}
+
+// Do exports a journal folder, by default with the trust file and the key of h.
+// It returns what kept it from checking or from signing.
+func (r *Run) Do(ctx context.Context, h home.Home, journal string, progress io.Writer) (err error) {
+	noJournal := hint.With(fmt.Errorf("there is no journal in %s", journal), "give the path of a home or a journal folder, or make a home with 'sp init'")
+	// The home's checkpoints would make a mistyped PATH look like a rollback.
+	if r.asked.Trust == "" && journal != h.Journal() && holdsNoJournal(journal) {
+		return noJournal
+	}
+	r.Options.Journal = os.DirFS(journal)
+	if r.Options.Trust, err = trustfile.Read(cmp.Or(r.asked.Trust, h.Trust())); err != nil {
+		return err
+	}
+	if r.Options.Policy, err = trustfile.ReadPolicy(r.asked.Policy); err != nil {
+		return err
+	}
+	// Without its key a run still checks, since damage outranks a missing key.
+	var keyErr error
+	r.Options.Signer, keyErr = r.asked.Key.Load(ctx, r.Options.Trust, h.CheckpointKey())
+	var finish func()
+	r.Options.Progress, finish = term.Progress(progress, "verifying")
+	defer finish()
+	r.Report, err = export.Run(ctx, r.Options)
+	if errors.Is(err, verify.ErrNoJournal) {
+		return noJournal
+	}
+	return cmp.Or(err, keyErr)
+}
+
+func holdsNoJournal(dir string) bool {
+	listing, err := chain.List(os.DirFS(dir))
+	_, headErr := os.Lstat(filepath.Join(dir, chain.HeadPath))
+	return err == nil && len(listing.Segments) == 0 && errors.Is(headErr, fs.ErrNotExist)
+}
+
+// ExitCode takes the error from [Run.Do], and ranks damage over it.
+func (r *Run) ExitCode(err error) int {
+	switch {
+	case r.Report != nil && !r.Journal.Valid():
+		return exit.Failure
+	case err != nil || r.StoreErrors() != nil:
+		return exit.NoVerdict
+	case r.Shortfall != nil:
+		return exit.Short
+	}
+	return exit.OK
+}
+
+// StoreErrors returns the errors of the stores that failed.
+func (r *Run) StoreErrors() (errs []error) {
+	for _, store := range r.Stores {
+		if store.Err != nil {
+			errs = append(errs, store.Err)
+		}
+	}
+	return errs
+}
+
+// Problem says on stderr, which is what a scheduler mails, why the exit code is not 0.
+func (r *Run) Problem() error {
+	if r.Report == nil {
+		return nil
+	}
+	errs := r.StoreErrors()
+	if !r.Journal.Valid() {
+		first := r.Journal.Findings[0]
+		err := fmt.Errorf("nothing was shipped: %s", verdict.Brief(first))
+		errs = slices.Insert(errs, 0, hint.With(err, "%s", verdict.Advice(first)))
+	}
+	return errors.Join(append(errs, hint.With(r.Shortfall, "the next export asks the witnesses again"))...)
+}
+
+// Metrics describes the run, however far it got.
+func (r *Run) Metrics(code int) metrics.Run {
+	run := metrics.Run{Command: "export", Started: r.started, ExitCode: code}
+	if r.Options.Trust != nil {
+		run.Origin = r.Options.Trust.Origin
+	}
+	if r.Report == nil {
+		return run
+	}
+	run.Records = r.Journal.Last
+	run.Findings = len(r.Journal.Findings) + r.Journal.Omitted
+	run.Coverage = &metrics.Coverage{Size: r.Journal.Covered}
+	if !r.Journal.OldestUncovered.IsZero() {
+		run.Coverage.Lag = time.Since(r.Journal.OldestUncovered)
+	}
+	for i, store := range r.Stores {
+		run.Stores = append(run.Stores, metrics.Peer{Name: r.Options.Stores[i].String(), OK: store.Err == nil})
+		if store.Name != "" {
+			run.Coverage = &metrics.Coverage{Size: r.Checkpoint.Size}
+		}
+	}
+	for _, answer := range r.Witnesses {
+		run.Witnesses = append(run.Witnesses, metrics.Peer{Name: answer.Witness.Name, OK: answer.Err == nil})
+	}
+	return run
+}
