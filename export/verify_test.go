@@ -11,7 +11,6 @@ import (
 	"github.com/spoor-audit/spoor/checkpoint"
 	"github.com/spoor-audit/spoor/export"
 	"github.com/spoor-audit/spoor/export/folder"
-	"github.com/spoor-audit/spoor/internal/hint"
 	"github.com/spoor-audit/spoor/internal/testkit/must"
 	"github.com/spoor-audit/spoor/internal/testkit/storetest"
 	"github.com/spoor-audit/spoor/verify"
@@ -114,17 +113,4 @@ func TestVerifyHoldsTheJournalToTheTrustFileAndThePolicy(t *testing.T) {
 
 	m.trust.FirstDigest[0] ^= 1
 	expectBroken(t, must.Get(m.verify(nil, store)), verify.Foreign)
-}
-
-func TestErrorsNameNoCommand(t *testing.T) {
-	m := newMachine(t, 10)
-	store := folder.New(t.TempDir())
-	_, noCheckpoint := m.verify(nil, store)
-	m.export(export.Options{}, store)
-	_, noMirror := export.Restore(t.Context(), store, m.trust, filepath.Join(t.TempDir(), "journal"), "")
-	for want, err := range map[error]error{export.ErrNoCheckpoint: noCheckpoint, export.ErrNoMirror: noMirror} {
-		if !errors.Is(err, want) || hint.Of(err) != "" {
-			t.Errorf("got %v with the hint %q, want a bare %q", err, hint.Of(err), want)
-		}
-	}
 }

@@ -151,6 +151,7 @@ func (v *Verdict) checkAgainstStores(ctx context.Context, opts export.VerifyOpti
 	checked, err := export.Verify(ctx, opts)
 	if incomplete, ok := errors.AsType[*export.IncompleteError](err); ok {
 		checked = incomplete.Partial // it is shown, but NoVerdict keeps it from passing
+		err = incomplete.Unwrap()
 	}
 	if checked == nil {
 		return nil, err

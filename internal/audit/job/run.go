@@ -16,6 +16,7 @@ import (
 
 	"github.com/spoor-audit/spoor/chain"
 	"github.com/spoor-audit/spoor/export"
+	"github.com/spoor-audit/spoor/export/witness"
 	"github.com/spoor-audit/spoor/internal/audit/metrics"
 	"github.com/spoor-audit/spoor/internal/audit/signingkey"
 	"github.com/spoor-audit/spoor/internal/audit/stores"
@@ -82,8 +83,27 @@ func (r *Run) Do(ctx context.Context, h home.Home, journal string, progress io.W
 	r.Report, err = export.Run(ctx, r.Options)
 	if errors.Is(err, verify.ErrNoJournal) {
 		return noJournal
+	} else if err != nil {
+		return err
 	}
-	return cmp.Or(err, keyErr)
+	r.addNextSteps()
+	return keyErr
+}
+
+// addNextSteps names the commands that package export knows nothing of. A
+// witness's error is printed as one line of the report, so it takes no hint.
+func (r *Run) addNextSteps() {
+	for i, store := range r.Stores {
+		r.Stores[i].Err = stores.Explain(store.Err)
+	}
+	const handOver = "give its operator the output of 'sp audit key show'"
+	for i, answer := range r.Witnesses {
+		if errors.Is(answer.Err, witness.ErrUnknownLog) {
+			r.Witnesses[i].Err = fmt.Errorf("%w; %s", answer.Err, handOver)
+		} else if errors.Is(answer.Err, witness.ErrKeyRefused) {
+			r.Witnesses[i].Err = fmt.Errorf("%w; %s, and note that most witnesses take only Ed25519", answer.Err, handOver)
+		}
+	}
 }
 
 func holdsNoJournal(dir string) bool {

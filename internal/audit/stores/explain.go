@@ -17,8 +17,7 @@ func Explain(err error) error {
 }
 
 func nextStep(err error) string {
-	var joined interface{ Unwrap() []error }
-	if errors.As(err, &joined) {
+	if joined, ok := err.(interface{ Unwrap() []error }); ok {
 		for _, part := range joined.Unwrap() {
 			if next := nextStep(part); next != "" {
 				return next
@@ -30,6 +29,8 @@ func nextStep(err error) string {
 		return next
 	case errors.Is(err, export.ErrNoCheckpoint):
 		return "check the store's URL; if nothing was exported yet, run 'sp audit export'"
+	case errors.Is(err, export.ErrChanged):
+		return "run 'sp audit verify', and then export again"
 	case errors.Is(err, export.ErrNoMirror):
 		return "only 'sp audit export --mirror' ships the journal's bytes"
 	}

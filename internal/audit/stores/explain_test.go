@@ -19,6 +19,7 @@ func TestExplainGivesTheFirstStoresNextStep(t *testing.T) {
 	}{
 		{errors.Join(errors.New("store c: down"), errors.Join(empty, denied)), "run 'sp audit export'"},
 		{errors.Join(denied, empty), "check the profile"},
+		{export.ErrChanged, "run 'sp audit verify'"},
 		{export.ErrNoMirror, "'sp audit export --mirror'"},
 		{hint.With(export.ErrNoMirror, "take a later one"), "take a later one"},
 	} {
