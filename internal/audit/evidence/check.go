@@ -40,10 +40,10 @@ type Request struct {
 // Check returns the verdict. An error means that there is none to show.
 func Check(ctx context.Context, req Request) (*Verdict, error) {
 	v := &Verdict{Source: req.Source, Facts: verdict.Facts{Bundle: req.Source.Bundle, IdentityChecked: req.Trust != ""}}
-	var trust *checkpoint.Trust
+	var trusted *checkpoint.Trust
 	var err error
 	if req.Trust != "" {
-		if trust, err = trustfile.Read(req.Trust); err != nil {
+		if trusted, err = trustfile.Read(req.Trust); err != nil {
 			return nil, err
 		}
 	}
@@ -52,14 +52,14 @@ func Check(ctx context.Context, req Request) (*Verdict, error) {
 		return nil, err
 	}
 	if req.Source.Bundle {
-		err = v.checkBundle(ctx, req, trust, policy)
+		err = v.checkBundle(ctx, req, trusted, policy)
 	} else {
-		err = v.checkJournal(ctx, req, trust, policy)
+		err = v.checkJournal(ctx, req, trusted, policy)
 	}
 	if err != nil {
 		return nil, err
 	}
-	v.OtherLog = trust != nil && (v.Origin != trust.Origin || v.FirstDigest != trust.FirstDigest)
+	v.OtherLog = trusted != nil && (v.Origin != trusted.Origin || v.FirstDigest != trusted.FirstDigest)
 	return v, nil
 }
 

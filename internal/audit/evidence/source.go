@@ -87,8 +87,8 @@ func (s Source) userTrust(origin string) *checkpoint.Trust {
 	if !hasTrustFile(s.UserHome) {
 		return nil
 	}
-	if trust, err := trustfile.Read(s.UserHome.Trust()); err == nil && trust.Origin == origin {
-		return trust
+	if trusted, err := trustfile.Read(s.UserHome.Trust()); err == nil && trusted.Origin == origin {
+		return trusted
 	}
 	return nil
 }

@@ -14,18 +14,18 @@ func NextPath(path string) string { return path + ".next" }
 
 // Prepare makes a successor for the key file at path, unless a listed one is
 // waiting, and lists it in the trust file. It returns its verifier key.
-func Prepare(trust *trustfile.Editor, path string) (verifierKey string, waited bool, err error) {
-	if waiting, ok := Peek(NextPath(path)); ok && trust.HasKey(waiting) {
+func Prepare(trusted *trustfile.Editor, path string) (verifierKey string, waited bool, err error) {
+	if waiting, ok := Peek(NextPath(path)); ok && trusted.HasKey(waiting) {
 		return waiting, true, nil
 	}
-	keyFile, verifierKey, err := checkpoint.GenerateKey(trust.Origin)
+	keyFile, verifierKey, err := checkpoint.GenerateKey(trusted.Origin)
 	if err != nil {
 		return "", false, err
 	}
 	if err := file.Write(NextPath(path), keyFile, 0o600); err != nil {
 		return "", false, err
 	}
-	_, err = trust.AddKey(verifierKey)
+	_, err = trusted.AddKey(verifierKey)
 	return verifierKey, false, err
 }
 

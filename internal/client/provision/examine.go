@@ -54,9 +54,9 @@ func examine(ctx context.Context, h home.Home, opts RecoverOptions) (event.Prede
 // identify believes a trust file before record 1, which may be another log's.
 // If neither can be read, the predecessor has no name.
 func identify(h home.Home, trustPath string) (event.Predecessor, error) {
-	trust, err := trustfile.Read(cmp.Or(trustPath, h.Trust()))
+	trusted, err := trustfile.Read(cmp.Or(trustPath, h.Trust()))
 	if err == nil {
-		return event.Predecessor{Origin: trust.Origin, FirstDigest: trust.FirstDigest.String()}, nil
+		return event.Predecessor{Origin: trusted.Origin, FirstDigest: trusted.FirstDigest.String()}, nil
 	} else if trustPath != "" {
 		return event.Predecessor{}, err
 	}

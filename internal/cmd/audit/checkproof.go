@@ -99,7 +99,7 @@ func checkProof(cmd *cobra.Command, opts checkProofOptions, path string) (*prove
 	if err != nil {
 		return nil, err
 	}
-	trust, policy, err := trustfile.ReadWithPolicy(trustPath, opts.policy)
+	trusted, policy, err := trustfile.ReadWithPolicy(trustPath, opts.policy)
 	if err != nil {
 		return nil, err
 	}
@@ -107,7 +107,7 @@ func checkProof(cmd *cobra.Command, opts checkProofOptions, path string) (*prove
 	if err != nil {
 		return nil, err
 	}
-	c, err := proof.Check(trust)
+	c, err := proof.Check(trusted)
 	if err != nil {
 		return nil, err
 	}

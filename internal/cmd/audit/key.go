@@ -65,16 +65,16 @@ func runKeyShow(cmd *cobra.Command, opts keyShowOptions) error {
 	if err != nil {
 		return err
 	}
-	trust, err := trustfile.Read(h.Trust())
+	trusted, err := trustfile.Read(h.Trust())
 	if err != nil {
 		return err
 	}
 	opts.key.Ref = cmp.Or(opts.key.Ref, h.CheckpointKey())
-	key, err := opts.key.VerifierKey(cmd.Context(), trust.Origin)
+	key, err := opts.key.VerifierKey(cmd.Context(), trusted.Origin)
 	if err != nil {
 		return err
 	}
-	if !trust.HasKey(key) {
+	if !trusted.HasKey(key) {
 		fmt.Fprintln(cmd.ErrOrStderr(), "warning: the trust file does not list this key; 'sp audit key add' does that")
 	}
 	return printKey(cmd, key, opts.json)
@@ -131,7 +131,7 @@ func runKeyList(cmd *cobra.Command, opts keyListOptions) error {
 	if err != nil {
 		return err
 	}
-	trust, err := trustfile.Read(path)
+	trusted, err := trustfile.Read(path)
 	if err != nil {
 		return err
 	}
@@ -141,7 +141,7 @@ func runKeyList(cmd *cobra.Command, opts keyListOptions) error {
 	}
 	out := cmd.OutOrStdout()
 	var cells [][]table.Cell
-	for _, key := range trust.Keys {
+	for _, key := range trusted.Keys {
 		row := describeKey(key)
 		row.File = files[key]
 		if !opts.json {

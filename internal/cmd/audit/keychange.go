@@ -106,12 +106,12 @@ func runKeyRotate(cmd *cobra.Command, opts keyRotateOptions) error {
 	if err != nil {
 		return err
 	}
-	trust, err := trustfile.Edit(h.Trust())
+	trusted, err := trustfile.Edit(h.Trust())
 	if err != nil {
 		return err
 	}
-	defer trust.Close()
-	key, waited, err := signingkey.Prepare(trust, h.CheckpointKey())
+	defer trusted.Close()
+	key, waited, err := signingkey.Prepare(trusted, h.CheckpointKey())
 	if err == nil && !opts.prepare {
 		err = signingkey.Promote(h.CheckpointKey())
 	}

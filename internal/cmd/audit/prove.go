@@ -70,11 +70,11 @@ func runProve(cmd *cobra.Command, opts proveOptions, argument string) error {
 	if err != nil {
 		return err
 	}
-	trust, policy, err := trustfile.ReadWithPolicy(cmp.Or(opts.trust, h.Trust()), opts.policy)
+	trusted, policy, err := trustfile.ReadWithPolicy(cmp.Or(opts.trust, h.Trust()), opts.policy)
 	if err != nil {
 		return err
 	}
-	proof, err := evidence.Prove(journal, sequence, export.ReadNewest(cmd.Context(), opened, trust, policy))
+	proof, err := evidence.Prove(journal, sequence, export.ReadNewest(cmd.Context(), opened, trusted, policy))
 	if err != nil {
 		return err
 	}

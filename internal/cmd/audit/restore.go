@@ -66,7 +66,7 @@ func runRestore(cmd *cobra.Command, opts restoreOptions) error {
 	if err != nil {
 		return err
 	}
-	trust, err := trustfile.Read(trustPath)
+	trusted, err := trustfile.Read(trustPath)
 	if err != nil {
 		return err
 	}
@@ -77,13 +77,13 @@ func runRestore(cmd *cobra.Command, opts restoreOptions) error {
 	} else if created {
 		defer os.Remove(opts.to) // this removes only an empty folder
 	}
-	done, err := export.Restore(cmd.Context(), store, trust, to.Journal(), opts.checkpoint)
+	done, err := export.Restore(cmd.Context(), store, trusted, to.Journal(), opts.checkpoint)
 	err = stores.Explain(err)
 	if err == nil && done.Checkpoint.Size > 0 {
-		err = writeTrustCopy(to.Trust(), trust)
+		err = writeTrustCopy(to.Trust(), trusted)
 	}
 	if err != nil && opts.json {
-		failed := restorationAsJSON(trust, to, &export.Restoration{})
+		failed := restorationAsJSON(trusted, to, &export.Restoration{})
 		failed.Error = hint.Explain(err)
 		err = errors.Join(err, safetext.WriteJSON(cmd.OutOrStdout(), failed))
 	}
@@ -91,9 +91,9 @@ func runRestore(cmd *cobra.Command, opts restoreOptions) error {
 		return err
 	}
 	if opts.json {
-		err = safetext.WriteJSON(cmd.OutOrStdout(), restorationAsJSON(trust, to, done))
+		err = safetext.WriteJSON(cmd.OutOrStdout(), restorationAsJSON(trusted, to, done))
 	} else {
-		writeRestoration(cmd.OutOrStdout(), trust, to, done)
+		writeRestoration(cmd.OutOrStdout(), trusted, to, done)
 	}
 	if found := restorationEvidence(done); found != nil {
 		return exit.With(exit.Failure, errors.Join(found, err))
