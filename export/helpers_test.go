@@ -9,7 +9,7 @@ import (
 
 	"github.com/spoor-audit/spoor/checkpoint"
 	"github.com/spoor-audit/spoor/export"
-	"github.com/spoor-audit/spoor/internal/audit/trustfile"
+	"github.com/spoor-audit/spoor/internal/audit/trust"
 	"github.com/spoor-audit/spoor/internal/testkit/must"
 	"github.com/spoor-audit/spoor/internal/testkit/storetest"
 	"github.com/spoor-audit/spoor/internal/testkit/synth"
@@ -38,7 +38,7 @@ func newMachine(t testing.TB, records int) *machine {
 func newMachineWith(t testing.TB, records int, segmentBytes int64) *machine {
 	m := &machine{t: t, dir: t.TempDir(), segmentBytes: segmentBytes}
 	m.grow(records)
-	m.trust = must.Get(trustfile.Read(filepath.Join(m.dir, "trust.json")))
+	m.trust = must.Get(trust.Read(filepath.Join(m.dir, "trust.json")))
 	m.signer = must.Get(checkpoint.ParseKey(must.Get(os.ReadFile(filepath.Join(m.dir, "checkpoint.key")))))
 	return m
 }

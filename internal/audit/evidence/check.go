@@ -12,7 +12,7 @@ import (
 	"github.com/spoor-audit/spoor/checkpoint"
 	"github.com/spoor-audit/spoor/export"
 	"github.com/spoor-audit/spoor/internal/audit/stores"
-	"github.com/spoor-audit/spoor/internal/audit/trustfile"
+	"github.com/spoor-audit/spoor/internal/audit/trust"
 	"github.com/spoor-audit/spoor/internal/audit/view/verdict"
 	"github.com/spoor-audit/spoor/internal/hint"
 	"github.com/spoor-audit/spoor/internal/ui/days"
@@ -43,11 +43,11 @@ func Check(ctx context.Context, req Request) (*Verdict, error) {
 	var trusted *checkpoint.Trust
 	var err error
 	if req.Trust != "" {
-		if trusted, err = trustfile.Read(req.Trust); err != nil {
+		if trusted, err = trust.Read(req.Trust); err != nil {
 			return nil, err
 		}
 	}
-	policy, err := trustfile.ReadPolicy(req.Policy)
+	policy, err := trust.ReadPolicy(req.Policy)
 	if err != nil {
 		return nil, err
 	}
@@ -115,7 +115,7 @@ func (v *Verdict) checkJournal(ctx context.Context, req Request, trust *checkpoi
 // localTrust stands in for --trust. It returns nil if no trust file is at hand.
 func (s Source) localTrust() (*checkpoint.Trust, error) {
 	if h := s.OwnHome(); hasTrustFile(h) {
-		return trustfile.Read(h.Trust())
+		return trust.Read(h.Trust())
 	}
 	origin, _, _ := chain.ReadOrigin(s.Journal) // no trust file has the empty origin
 	return s.userTrust(origin.Name), nil

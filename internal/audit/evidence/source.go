@@ -12,7 +12,7 @@ import (
 
 	"github.com/spoor-audit/spoor/chain"
 	"github.com/spoor-audit/spoor/checkpoint"
-	"github.com/spoor-audit/spoor/internal/audit/trustfile"
+	"github.com/spoor-audit/spoor/internal/audit/trust"
 	"github.com/spoor-audit/spoor/internal/hint"
 	"github.com/spoor-audit/spoor/internal/host/home"
 )
@@ -87,7 +87,7 @@ func (s Source) userTrust(origin string) *checkpoint.Trust {
 	if !hasTrustFile(s.UserHome) {
 		return nil
 	}
-	if trusted, err := trustfile.Read(s.UserHome.Trust()); err == nil && trusted.Origin == origin {
+	if trusted, err := trust.Read(s.UserHome.Trust()); err == nil && trusted.Origin == origin {
 		return trusted
 	}
 	return nil

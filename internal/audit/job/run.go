@@ -20,7 +20,7 @@ import (
 	"github.com/spoor-audit/spoor/internal/audit/metrics"
 	"github.com/spoor-audit/spoor/internal/audit/signingkey"
 	"github.com/spoor-audit/spoor/internal/audit/stores"
-	"github.com/spoor-audit/spoor/internal/audit/trustfile"
+	"github.com/spoor-audit/spoor/internal/audit/trust"
 	"github.com/spoor-audit/spoor/internal/audit/view/verdict"
 	"github.com/spoor-audit/spoor/internal/hint"
 	"github.com/spoor-audit/spoor/internal/host/home"
@@ -68,10 +68,10 @@ func (r *Run) Do(ctx context.Context, h home.Home, journal string, progress io.W
 		return noJournal
 	}
 	r.Options.Journal = os.DirFS(journal)
-	if r.Options.Trust, err = trustfile.Read(cmp.Or(r.asked.Trust, h.Trust())); err != nil {
+	if r.Options.Trust, err = trust.Read(cmp.Or(r.asked.Trust, h.Trust())); err != nil {
 		return err
 	}
-	if r.Options.Policy, err = trustfile.ReadPolicy(r.asked.Policy); err != nil {
+	if r.Options.Policy, err = trust.ReadPolicy(r.asked.Policy); err != nil {
 		return err
 	}
 	// Without its key a run still checks, since damage outranks a missing key.

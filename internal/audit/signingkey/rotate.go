@@ -5,7 +5,7 @@ import (
 	"path/filepath"
 
 	"github.com/spoor-audit/spoor/checkpoint"
-	"github.com/spoor-audit/spoor/internal/audit/trustfile"
+	"github.com/spoor-audit/spoor/internal/audit/trust"
 	"github.com/spoor-audit/spoor/internal/host/file"
 )
 
@@ -14,7 +14,7 @@ func NextPath(path string) string { return path + ".next" }
 
 // Prepare makes a successor for the key file at path, unless a listed one is
 // waiting, and lists it in the trust file. It returns its verifier key.
-func Prepare(trusted *trustfile.Editor, path string) (verifierKey string, waited bool, err error) {
+func Prepare(trusted *trust.Editor, path string) (verifierKey string, waited bool, err error) {
 	if waiting, ok := Peek(NextPath(path)); ok && trusted.HasKey(waiting) {
 		return waiting, true, nil
 	}

@@ -11,7 +11,7 @@ import (
 
 	"github.com/spoor-audit/spoor/checkpoint"
 	"github.com/spoor-audit/spoor/internal/audit/stores"
-	"github.com/spoor-audit/spoor/internal/audit/trustfile"
+	"github.com/spoor-audit/spoor/internal/audit/trust"
 	"github.com/spoor-audit/spoor/internal/broker/socket"
 	"github.com/spoor-audit/spoor/internal/broker/vault"
 	"github.com/spoor-audit/spoor/internal/client/control"
@@ -107,7 +107,7 @@ func checkKeys(h home.Home) Result {
 	if err != nil {
 		return failed("keys", fmt.Errorf("%s: %w", h.AuditIdentity(), err), fromKit)
 	}
-	trust, err := trustfile.Read(h.Trust())
+	trust, err := trust.Read(h.Trust())
 	if err != nil {
 		return Result{"keys", Fail, err.Error(), fromKit}
 	}

@@ -9,7 +9,7 @@ import (
 
 	"github.com/spoor-audit/spoor/chain"
 	"github.com/spoor-audit/spoor/internal/audit/evidence"
-	"github.com/spoor-audit/spoor/internal/audit/trustfile"
+	"github.com/spoor-audit/spoor/internal/audit/trust"
 	"github.com/spoor-audit/spoor/internal/audit/view/verdict"
 	"github.com/spoor-audit/spoor/internal/event"
 	"github.com/spoor-audit/spoor/internal/host/home"
@@ -54,7 +54,7 @@ func examine(ctx context.Context, h home.Home, opts RecoverOptions) (event.Prede
 // identify believes a trust file before record 1, which may be another log's.
 // If neither can be read, the predecessor has no name.
 func identify(h home.Home, trustPath string) (event.Predecessor, error) {
-	trusted, err := trustfile.Read(cmp.Or(trustPath, h.Trust()))
+	trusted, err := trust.Read(cmp.Or(trustPath, h.Trust()))
 	if err == nil {
 		return event.Predecessor{Origin: trusted.Origin, FirstDigest: trusted.FirstDigest.String()}, nil
 	} else if trustPath != "" {

@@ -10,7 +10,7 @@ import (
 
 	"filippo.io/age/armor"
 
-	"github.com/spoor-audit/spoor/internal/audit/trustfile"
+	"github.com/spoor-audit/spoor/internal/audit/trust"
 	"github.com/spoor-audit/spoor/internal/hint"
 	"github.com/spoor-audit/spoor/internal/host/file"
 	"github.com/spoor-audit/spoor/internal/host/home"
@@ -76,7 +76,7 @@ func PlanKit(h home.Home, dir string) (*Kit, error) {
 }
 
 func (k *Kit) addTrust(name string, h home.Home) (origin string, err error) {
-	trust, err := trustfile.Read(h.Trust())
+	trust, err := trust.Read(h.Trust())
 	if err != nil {
 		return "", err
 	}

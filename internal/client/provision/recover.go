@@ -15,7 +15,7 @@ import (
 	"github.com/spoor-audit/spoor/chain"
 	"github.com/spoor-audit/spoor/internal/audit/signingkey"
 	"github.com/spoor-audit/spoor/internal/audit/stores"
-	"github.com/spoor-audit/spoor/internal/audit/trustfile"
+	"github.com/spoor-audit/spoor/internal/audit/trust"
 	"github.com/spoor-audit/spoor/internal/broker/vault"
 	"github.com/spoor-audit/spoor/internal/event"
 	"github.com/spoor-audit/spoor/internal/hint"
@@ -195,7 +195,7 @@ func newRetiredFolder(h home.Home) string {
 func usedOrigins(h home.Home) []string {
 	var origins []string
 	for _, log := range append(Retired(h), h) {
-		if trust, err := trustfile.Read(log.Trust()); err == nil {
+		if trust, err := trust.Read(log.Trust()); err == nil {
 			origins = append(origins, trust.Origin)
 		}
 		if origin, _, err := chain.ReadOrigin(os.DirFS(log.Journal())); err == nil {

@@ -11,7 +11,7 @@ import (
 
 	"github.com/spoor-audit/spoor/internal/audit/fleet"
 	"github.com/spoor-audit/spoor/internal/audit/stores"
-	"github.com/spoor-audit/spoor/internal/audit/trustfile"
+	"github.com/spoor-audit/spoor/internal/audit/trust"
 	"github.com/spoor-audit/spoor/internal/cmd/cli"
 	"github.com/spoor-audit/spoor/internal/ui/days"
 	"github.com/spoor-audit/spoor/internal/ui/safetext"
@@ -53,7 +53,7 @@ func runCheckpoints(cmd *cobra.Command, opts checkpointsOptions) error {
 	if err != nil {
 		return err
 	}
-	trusts, err := trustfile.ReadAll(opts.trusts)
+	trusts, err := trust.ReadAll(opts.trusts)
 	if err != nil {
 		return err
 	}

@@ -10,7 +10,7 @@ import (
 
 	"github.com/spoor-audit/spoor/checkpoint"
 	"github.com/spoor-audit/spoor/internal/audit/evidence"
-	"github.com/spoor-audit/spoor/internal/audit/trustfile"
+	"github.com/spoor-audit/spoor/internal/audit/trust"
 	"github.com/spoor-audit/spoor/internal/hint"
 	"github.com/spoor-audit/spoor/internal/ui/exit"
 	"github.com/spoor-audit/spoor/internal/ui/safetext"
@@ -99,7 +99,7 @@ func checkProof(cmd *cobra.Command, opts checkProofOptions, path string) (*prove
 	if err != nil {
 		return nil, err
 	}
-	trusted, policy, err := trustfile.ReadWithPolicy(trustPath, opts.policy)
+	trusted, policy, err := trust.ReadWithPolicy(trustPath, opts.policy)
 	if err != nil {
 		return nil, err
 	}

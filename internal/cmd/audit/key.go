@@ -11,7 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/spoor-audit/spoor/internal/audit/signingkey"
-	"github.com/spoor-audit/spoor/internal/audit/trustfile"
+	"github.com/spoor-audit/spoor/internal/audit/trust"
 	"github.com/spoor-audit/spoor/internal/cmd/cli"
 	"github.com/spoor-audit/spoor/internal/host/home"
 	"github.com/spoor-audit/spoor/internal/ui/safetext"
@@ -65,7 +65,7 @@ func runKeyShow(cmd *cobra.Command, opts keyShowOptions) error {
 	if err != nil {
 		return err
 	}
-	trusted, err := trustfile.Read(h.Trust())
+	trusted, err := trust.Read(h.Trust())
 	if err != nil {
 		return err
 	}
@@ -131,7 +131,7 @@ func runKeyList(cmd *cobra.Command, opts keyListOptions) error {
 	if err != nil {
 		return err
 	}
-	trusted, err := trustfile.Read(path)
+	trusted, err := trust.Read(path)
 	if err != nil {
 		return err
 	}

@@ -6,7 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/spoor-audit/spoor/internal/audit/signingkey"
-	"github.com/spoor-audit/spoor/internal/audit/trustfile"
+	"github.com/spoor-audit/spoor/internal/audit/trust"
 	"github.com/spoor-audit/spoor/internal/cmd/cli"
 )
 
@@ -41,12 +41,12 @@ Only the public half is stored. To sign with it, give it to export as --key.`,
 	return cmd
 }
 
-func editTrust(cmd *cobra.Command, flag string) (*trustfile.Editor, error) {
+func editTrust(cmd *cobra.Command, flag string) (*trust.Editor, error) {
 	path, err := trustPathOf(cmd, flag)
 	if err != nil {
 		return nil, err
 	}
-	return trustfile.Edit(path)
+	return trust.Edit(path)
 }
 
 func runKeyAdd(cmd *cobra.Command, opts keyAddOptions) error {
@@ -106,7 +106,7 @@ func runKeyRotate(cmd *cobra.Command, opts keyRotateOptions) error {
 	if err != nil {
 		return err
 	}
-	trusted, err := trustfile.Edit(h.Trust())
+	trusted, err := trust.Edit(h.Trust())
 	if err != nil {
 		return err
 	}

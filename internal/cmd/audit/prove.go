@@ -14,7 +14,7 @@ import (
 	"github.com/spoor-audit/spoor/export"
 	"github.com/spoor-audit/spoor/internal/audit/evidence"
 	"github.com/spoor-audit/spoor/internal/audit/stores"
-	"github.com/spoor-audit/spoor/internal/audit/trustfile"
+	"github.com/spoor-audit/spoor/internal/audit/trust"
 	"github.com/spoor-audit/spoor/internal/cmd/cli"
 	"github.com/spoor-audit/spoor/internal/host/file"
 	"github.com/spoor-audit/spoor/internal/ui/exit"
@@ -70,7 +70,7 @@ func runProve(cmd *cobra.Command, opts proveOptions, argument string) error {
 	if err != nil {
 		return err
 	}
-	trusted, policy, err := trustfile.ReadWithPolicy(cmp.Or(opts.trust, h.Trust()), opts.policy)
+	trusted, policy, err := trust.ReadWithPolicy(cmp.Or(opts.trust, h.Trust()), opts.policy)
 	if err != nil {
 		return err
 	}

@@ -13,7 +13,7 @@ import (
 	"github.com/spoor-audit/spoor/checkpoint"
 	"github.com/spoor-audit/spoor/export"
 	"github.com/spoor-audit/spoor/internal/audit/stores"
-	"github.com/spoor-audit/spoor/internal/audit/trustfile"
+	"github.com/spoor-audit/spoor/internal/audit/trust"
 	"github.com/spoor-audit/spoor/internal/audit/view/verdict"
 	"github.com/spoor-audit/spoor/internal/cmd/cli"
 	"github.com/spoor-audit/spoor/internal/hint"
@@ -66,7 +66,7 @@ func runRestore(cmd *cobra.Command, opts restoreOptions) error {
 	if err != nil {
 		return err
 	}
-	trusted, err := trustfile.Read(trustPath)
+	trusted, err := trust.Read(trustPath)
 	if err != nil {
 		return err
 	}

@@ -14,7 +14,7 @@ import (
 
 	"github.com/spoor-audit/spoor/chain"
 	"github.com/spoor-audit/spoor/checkpoint"
-	"github.com/spoor-audit/spoor/internal/audit/trustfile"
+	"github.com/spoor-audit/spoor/internal/audit/trust"
 	"github.com/spoor-audit/spoor/internal/event"
 	"github.com/spoor-audit/spoor/internal/testkit/must"
 	"github.com/spoor-audit/spoor/internal/testkit/synth"
@@ -154,7 +154,7 @@ func TestDamagedAndForeignBundles(t *testing.T) {
 	d.expect(1, "cause: foreign", "verify", "s.bundle", "--trust", "other/trust.json")
 	d.expect(3, "not a Spoor bundle", "verify", "recipient.txt")
 
-	trust := must.Get(trustfile.Read(d.path("log/trust.json")))
+	trust := must.Get(trust.Read(d.path("log/trust.json")))
 	_, key, err := checkpoint.GenerateKey(trust.Origin)
 	trust.Keys = []string{must.Get(key, err)}
 	d.write("stale.json", must.Get(trust.Encode()))
@@ -164,7 +164,7 @@ func TestDamagedAndForeignBundles(t *testing.T) {
 func TestCosignaturesTravelWithTheBundle(t *testing.T) {
 	d := newDesk(t)
 	session := d.sessions()[0]
-	witness := witnesstest.New(t, "witness.example", must.Get(trustfile.Read(d.path("log/trust.json"))).Keys...)
+	witness := witnesstest.New(t, "witness.example", must.Get(trust.Read(d.path("log/trust.json"))).Keys...)
 	policy := witnesstest.PolicyFile(t, "all", witness)
 
 	d.bundle(4, "no bundle was written", session, "--policy", policy)

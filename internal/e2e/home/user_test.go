@@ -14,7 +14,7 @@ import (
 
 	"filippo.io/age"
 
-	"github.com/spoor-audit/spoor/internal/audit/trustfile"
+	"github.com/spoor-audit/spoor/internal/audit/trust"
 	"github.com/spoor-audit/spoor/internal/host/home"
 	"github.com/spoor-audit/spoor/internal/testkit/harness"
 	"github.com/spoor-audit/spoor/internal/testkit/must"
@@ -127,7 +127,7 @@ func (u *user) killWhen(condition func() bool, args ...string) {
 
 func (u *user) origin(trustFile string) string {
 	u.Helper()
-	trust, err := trustfile.Read(u.path(trustFile))
+	trust, err := trust.Read(u.path(trustFile))
 	must.OK(u, err)
 	return trust.Origin
 }

@@ -12,7 +12,7 @@ import (
 
 	"github.com/spoor-audit/spoor/chain"
 	"github.com/spoor-audit/spoor/checkpoint"
-	"github.com/spoor-audit/spoor/internal/audit/trustfile"
+	"github.com/spoor-audit/spoor/internal/audit/trust"
 	"github.com/spoor-audit/spoor/internal/event"
 	"github.com/spoor-audit/spoor/internal/host/home"
 	"github.com/spoor-audit/spoor/internal/testkit/testbin"
@@ -45,7 +45,7 @@ func read(t *testing.T, dir string) (rows []row) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	trust, err := trustfile.Read(home.Home(dir).Trust())
+	trust, err := trust.Read(home.Home(dir).Trust())
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -239,7 +239,7 @@ func TestCommand(t *testing.T) {
 		t.Fatal(err)
 	}
 	signer, err := checkpoint.ParseKey(keyFile)
-	if trust, _ := trustfile.Read(home.Home(dir).Trust()); err != nil || !trust.HasKey(signer.VerifierKey()) {
+	if trust, _ := trust.Read(home.Home(dir).Trust()); err != nil || !trust.HasKey(signer.VerifierKey()) {
 		t.Errorf("the trust file does not list the checkpoint key: %v", err)
 	}
 	for _, args := range [][]string{

@@ -1,6 +1,6 @@
-// Package trustfile reads trust files and witness policies from disk, with
+// Package trust reads trust files and witness policies from disk, with
 // errors that name the file and the next step.
-package trustfile
+package trust
 
 import (
 	"fmt"

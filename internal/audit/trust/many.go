@@ -1,4 +1,4 @@
-package trustfile
+package trust
 
 import (
 	"fmt"
