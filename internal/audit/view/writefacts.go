@@ -9,7 +9,6 @@ import (
 	"strings"
 
 	"github.com/spoor-audit/spoor/internal/ui/safetext"
-	"github.com/spoor-audit/spoor/internal/ui/table"
 	"github.com/spoor-audit/spoor/internal/ui/term"
 )
 
@@ -27,7 +26,7 @@ func writeFacts(w io.Writer, facts Facts) error {
 	for _, f := range facts {
 		lead := painter.Paint(term.Bold, f.Label+":") + strings.Repeat(" ", indent-len(f.Label)-1)
 		for _, line := range valueLines(f) {
-			for _, part := range table.Wrap(safetext.Line(line), width) {
+			for _, part := range (term.Wrapper{Width: width}).Lines(safetext.Line(line)) {
 				fmt.Fprintln(out, lead+part)
 				lead = strings.Repeat(" ", indent)
 			}

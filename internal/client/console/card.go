@@ -44,7 +44,7 @@ type sheet struct {
 }
 
 func (s *sheet) heading(style term.Style, text string) {
-	for _, line := range wrapProse(inert(text), s.width) {
+	for _, line := range wrap(text, s.width, term.AtSpaces) {
 		s.lines = append(s.lines, s.paint.Paint(style, line))
 	}
 }
@@ -55,7 +55,7 @@ func (s *sheet) field(label, value string) {
 		return
 	}
 	lead := fmt.Sprintf("  %-*s", labelWidth-2, label)
-	for _, line := range wrapData(inert(value), s.width-labelWidth) {
+	for _, line := range wrap(value, s.width-labelWidth, term.Anywhere) {
 		s.lines = append(s.lines, s.paint.Paint(term.Dim, lead)+line)
 		lead = fmt.Sprintf("%*s", labelWidth, "| ")
 	}
@@ -63,7 +63,7 @@ func (s *sheet) field(label, value string) {
 
 // prose adds a sentence of the console's own.
 func (s *sheet) prose(label string, style term.Style, text string) {
-	for _, line := range wrapProse(inert(text), s.width-labelWidth) {
+	for _, line := range wrap(text, s.width-labelWidth, term.AtSpaces) {
 		if style != "" {
 			line = s.paint.Paint(style, line)
 		}

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 	"time"
+	"unicode/utf8"
 
 	"golang.org/x/text/unicode/bidi"
 	"pgregory.net/rapid"
@@ -115,6 +116,14 @@ var hostileText = rapid.Custom(func(t *rapid.T) string {
 	})), 1, 8).Draw(t, "parts"), "")
 })
 
+// columns is the most that a terminal may need for a line.
+func columns(line string) (n int) {
+	for _, r := range line {
+		n += min(utf8.RuneLen(r), 2)
+	}
+	return n
+}
+
 func TestHostileTextCannotReshapeACard(t *testing.T) {
 	if err := flag.Set("rapid.seed", "1"); err != nil {
 		t.Fatal(err)
@@ -148,7 +157,7 @@ func TestHostileTextCannotReshapeACard(t *testing.T) {
 			t.Fatalf("the command was cut short:\n%s", whole)
 		}
 		for _, line := range lines {
-			if _, rest := fit(line, width); rest != "" || safetext.Line(line) != line || strings.Contains(line, "\u0301\u0301\u0301\u0301") {
+			if columns(line) > width || safetext.Line(line) != line || strings.Contains(line, "\u0301\u0301\u0301\u0301") {
 				t.Fatalf("%q is too wide or unsafe", line)
 			}
 			for _, r := range line {

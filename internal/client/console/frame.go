@@ -29,9 +29,8 @@ type screen struct {
 // line returns one line of the console's own, cut to fit. No part of a card goes through it.
 func (sc screen) line(style term.Style, text string) string {
 	text = inert(text)
-	if _, rest := fit(text, sc.width); rest != "" {
-		head, _ := fit(text, sc.width-3)
-		text = head + "..."
+	if len(wrap(text, sc.width, term.Anywhere)) > 1 {
+		text = wrap(text, max(1, sc.width-3), term.Anywhere)[0] + "..."
 	}
 	if style == "" {
 		return text
@@ -48,7 +47,7 @@ func (sc screen) rule(title string) string {
 }
 
 func (sc screen) paragraph(style term.Style, text string) []string {
-	lines := wrapProse(inert(text), sc.width)
+	lines := wrap(text, sc.width, term.AtSpaces)
 	for i, line := range lines {
 		lines[i] = sc.line(style, line)
 	}

@@ -31,7 +31,7 @@ func (d *desk) draw() {
 	var card string
 	d.lines, card = d.frame(d.screen)
 	d.drawn(card, d.screen.now)
-	tooWide := func(line string) bool { _, rest := fit(line, d.screen.width); return rest != "" }
+	tooWide := func(line string) bool { return columns(line) > d.screen.width }
 	if len(d.lines) > d.screen.height || slices.ContainsFunc(d.lines, tooWide) {
 		d.t.Fatalf("the frame overflows %d by %d:\n%s", d.screen.width, d.screen.height, d)
 	}

@@ -143,7 +143,7 @@ func (t *Table) wrapped(cells []Cell, owed, indent int) {
 		if !fits && cell.OneLine {
 			lines[0] = displaywidth.TruncateString(text, room, ellipsis)
 		} else if !fits {
-			lines = Wrap(text, max(1, t.width-displaywidth.String(margin+hang)))
+			lines = term.Wrapper{Width: max(1, t.width-displaywidth.String(margin+hang))}.Lines(text)
 		}
 		for j, line := range lines {
 			switch {
@@ -161,7 +161,7 @@ func (t *Table) wrapped(cells []Cell, owed, indent int) {
 // Rule writes a remark across the table, between two rows.
 func (t *Table) Rule(cell Cell) {
 	lead := "── "
-	for _, line := range Wrap(clean(cell.Text), max(t.width-3, min(t.width, 1))) {
+	for _, line := range (term.Wrapper{Width: max(t.width-3, min(t.width, 1))}).Lines(clean(cell.Text)) {
 		t.put(0, cell.Style, lead+line)
 		t.put(0, "", "\n")
 		lead = "   "

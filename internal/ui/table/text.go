@@ -4,8 +4,6 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/clipperhouse/displaywidth"
-
 	"github.com/spoor-audit/spoor/internal/ui/safetext"
 )
 
@@ -33,29 +31,4 @@ func Clip(text string, limit int) string {
 		limit--
 	}
 	return text[:limit] + ellipsis
-}
-
-// Wrap breaks a line of safe text into lines of at most width columns, at
-// spaces where it can. A width of 0 leaves it whole.
-func Wrap(text string, width int) (lines []string) {
-	for width > 0 {
-		end, used := 0, 0
-		for g := displaywidth.StringGraphemes(text); g.Next(); end += len(g.Value()) {
-			if used += g.Width(); used > width && end > 0 {
-				break
-			}
-		}
-		if end == len(text) {
-			break
-		}
-		next := end
-		if space := strings.LastIndexByte(text[:end+1], ' '); space > end/3 {
-			end, next = space, space+1
-		}
-		lines, text = append(lines, text[:end]), text[next:]
-	}
-	if text != "" {
-		lines = append(lines, text)
-	}
-	return lines
 }

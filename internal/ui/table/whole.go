@@ -48,7 +48,7 @@ func (t *Table) fitted(row []Cell) []string {
 		room := t.widths[i]
 		if t.width > 0 && t.columns[i].Wrap && room > len(hang) && twwidth.Width(lines[0]) > room {
 			room -= len(hang)
-			lines = Wrap(lines[0], room)
+			lines = term.Wrapper{Width: room}.Lines(lines[0])
 		}
 		for j, line := range lines {
 			if t.width > 0 && twwidth.Width(line) > room {
