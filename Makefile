@@ -1,5 +1,5 @@
-# Everything here needs only Go, except race (a C compiler), and interop and
-# bench, which install the outside programs that they use.
+# Everything here needs only Go, except race (a C compiler), promises (git
+# history), and interop and bench, which install the outside programs that they use.
 
 PREFIX   ?= $(HOME)/.local
 DEMO     ?= demo-out
@@ -21,7 +21,7 @@ LINT_DIR     = $(or $(SPOOR_TOOLS),.tools)/golangci-lint-$(LINT_VERSION)
 
 export CGO_ENABLED = 0
 
-.PHONY: build demo test race cross lint interop drills bench soak fuzz dist install clean
+.PHONY: build demo test race cross lint promises interop drills bench soak fuzz dist install clean
 
 build:
 	go build -buildvcs=false -ldflags '$(STAMP)' -o bin/ ./cmd/sp ./cmd/sp-audit
@@ -53,6 +53,9 @@ lint:
 		else GOBIN="$(abspath $(LINT_DIR))/bin" go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$(LINT_VERSION); fi
 	"$(LINT_DIR)/bin/golangci-lint" run --allow-serial-runners ./...
 	cd test && "$(abspath $(LINT_DIR))/bin/golangci-lint" run --allow-serial-runners ./...
+
+promises:
+	.ci/promises
 
 interop:
 	cd test && go test -count=1 -timeout 15m ./interop/...
