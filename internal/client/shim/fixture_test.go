@@ -43,7 +43,7 @@ func newHome(t *testing.T) home.Home {
 // shimCommand has an empty environment, as some clients give it.
 func shimCommand(t *testing.T, h home.Home, args ...string) *exec.Cmd {
 	cmd := exec.Command(testbin.Build(t, "cmd/sp"), append([]string{"mcp", "--home", string(h)}, args...)...)
-	cmd.Env = []string{}
+	cmd.Env = append([]string{}, testbin.WatchRaces(t)...)
 	return cmd
 }
 

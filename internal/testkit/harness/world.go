@@ -47,7 +47,8 @@ type World struct {
 	// Service is set by Provision.
 	Service *Service
 
-	t testing.TB
+	t       testing.TB
+	raceEnv []string
 }
 
 // New returns a world whose home has the credentials and the catalog of [World.Provision].
@@ -68,7 +69,7 @@ func Bare(t testing.TB) *World {
 	t.Cleanup(func() { must.OK(t, os.RemoveAll(dir)) })
 	dir, err = filepath.EvalSymlinks(dir)
 	must.OK(t, err)
-	w := &World{Dir: dir, Home: filepath.Join(dir, "home"), t: t}
+	w := &World{Dir: dir, Home: filepath.Join(dir, "home"), t: t, raceEnv: testbin.WatchRaces(t)}
 	w.Own(dir)
 	w.SP = w.Install("cmd/sp", "sp")
 	identity, err := age.GenerateX25519Identity()
@@ -136,7 +137,7 @@ func (w *World) Command(program string, args ...string) *exec.Cmd {
 	cmd := exec.Command(program, args...)
 	cmd.Dir = w.Dir
 	cmd.Env = []string{"HOME=" + w.Dir, "SPOOR_HOME=" + w.Home, "PATH=" + filepath.Join(w.Dir, "bin") + ":/usr/bin:/bin"}
-	cmd.Env = append(cmd.Env, w.Env...)
+	cmd.Env = slices.Concat(cmd.Env, w.raceEnv, w.Env)
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	if os.Geteuid() == 0 {
 		cmd.SysProcAttr.Credential = &syscall.Credential{Uid: nobody, Gid: nobody}

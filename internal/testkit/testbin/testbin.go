@@ -37,6 +37,11 @@ func Build(t testing.TB, pkg string) string {
 
 func build(pkg string) (string, error) {
 	dir := filepath.Join(Root(), ".tools", "testbin")
+	race, cgo := "-race=false", "CGO_ENABLED=0"
+	if Race() {
+		dir += "-race"
+		race, cgo = "-race", "CGO_ENABLED=1"
+	}
 	if err := os.MkdirAll(dir, 0o755); err != nil {
 		return "", err
 	}
@@ -46,8 +51,8 @@ func build(pkg string) (string, error) {
 		return "", err
 	}
 	defer lock.Close()
-	cmd := exec.Command("go", "build", "-buildvcs=false", "-o", program, "./"+pkg)
-	cmd.Dir, cmd.Env = Root(), append(os.Environ(), "CGO_ENABLED=0")
+	cmd := exec.Command("go", "build", race, "-buildvcs=false", "-o", program, "./"+pkg)
+	cmd.Dir, cmd.Env = Root(), append(os.Environ(), cgo)
 	if output, err := cmd.CombinedOutput(); err != nil {
 		return "", errors.Join(err, errors.New(string(output)))
 	}
@@ -69,6 +74,7 @@ func Run(t testing.TB, cmd *exec.Cmd) Output {
 	if err := cmd.Run(); err != nil && !errors.As(err, &exit) {
 		t.Fatalf("%v: %v", cmd.Args, err)
 	}
+	checkStderr(t, stderr.String())
 	return Output{stdout.String(), stderr.String(), cmd.ProcessState.ExitCode()}
 }
 
