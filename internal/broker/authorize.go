@@ -23,12 +23,12 @@ func (s *session) authorize(op *operation) bool {
 		s.deny(op, errLocked.Reason, errLocked.Message)
 	case !op.refresh(open):
 		s.withdraw(op, event.Withdrawn, wire.ReasonNotApproved, "the action changed while the call waited")
-	case s.decision == "":
+	case s.decision == "": // nobody has been asked, or nobody has answered
 		if s.enqueue(op) && s.card == nil {
 			s.raiseSessionCard(op, open)
 		}
-	case s.decision == event.Denied:
-		op.approval = &event.Approval{Scope: event.ScopeSession, Decision: event.Denied}
+	case s.decision != event.Approved:
+		op.approval = &event.Approval{Scope: event.ScopeSession, Decision: s.decision}
 		s.deny(op, wire.ReasonNotApproved, "a person denied this session")
 	case s.covered[op.plan.Capability.Name].Fingerprint != op.plan.Capability.Fingerprint:
 		s.deny(op, wire.ReasonNotApproved, fmt.Sprintf(
@@ -49,7 +49,9 @@ func (s *session) authorizeCall(op *operation) bool {
 	// If the session card said that each call asks, that holds for the session.
 	perCall := op.plan.Capability.PerCall || s.covered[op.plan.Capability.Name].PerCall
 	switch {
-	case op.card != nil:
+	case op.card != nil: // still waiting for a person
+	case op.approval != nil && op.approval.Decision != event.Approved:
+		s.deny(op, wire.ReasonNotApproved, "this call was not approved")
 	case op.approval != nil && (repeats == "" || repeats == op.request.Repeats):
 		return true
 	case !perCall && repeats == "":

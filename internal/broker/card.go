@@ -192,7 +192,7 @@ func (s *session) answerCallCard(op *operation, a answer) (*wire.Card, error) {
 	view := op.card.view(!op.attended)
 	s.lastUse = time.Now()
 	s.decideCall(op, a.decision, a.by)
-	if a.decision == event.Denied {
+	if a.decision != event.Approved {
 		s.deny(op, wire.ReasonNotApproved, "a person denied this call")
 	}
 	return &view, nil

@@ -30,7 +30,11 @@ type session struct {
 	kill      context.CancelFunc
 
 	// mu is held while an event is appended, so that the journal has the
-	// session's changes in their true order. It is not held for a sync.
+	// session's changes in their true order. A call waits for its commit without
+	// mu, so that calls share their syncs and a revocation does not queue behind
+	// them. An append can still wait for the disk, when the writer seals, rotates
+	// or has a backlog. That delays the session but cannot deadlock it, since the
+	// writer calls nothing of ours.
 	mu      sync.Mutex
 	journal *event.Session
 	ended   *wire.Error
@@ -179,6 +183,9 @@ func (s *session) endLocked(reason, message string, actor *event.Actor) bool {
 		return false
 	}
 	s.ended = &wire.Error{Reason: reason, Message: message}
+	// Before any append, which may be slow: a call that is cleared but not yet
+	// sent looks at alive, without mu.
+	s.kill()
 	if s.card != nil {
 		s.decideSession(event.Withdrawn, nil, nil)
 	}
@@ -186,7 +193,6 @@ func (s *session) endLocked(reason, message string, actor *event.Actor) bool {
 		s.withdraw(op, event.Withdrawn, reason, message)
 	}
 	s.note(&event.Event{Type: event.SessionEnd, Reason: reason, Actor: actor})
-	s.kill()
 	s.wake()
 	s.hangUpIfDone()
 	return true
