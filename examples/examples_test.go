@@ -5,7 +5,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/spoor-audit/spoor/internal/broker/action/catalog"
+	"github.com/spoor-audit/spoor/internal/broker/action"
+	"github.com/spoor-audit/spoor/internal/broker/action/httpaction"
+	"github.com/spoor-audit/spoor/internal/broker/action/sshaction"
 )
 
 const commit = "0123456789abcdef0123456789abcdef01234567"
@@ -47,7 +49,7 @@ func TestEachExampleMakesItsRequests(t *testing.T) {
 	}
 	tested := 0
 	for _, file := range files {
-		source, c, err := catalog.Load(file)
+		source, c, err := action.Load(file)
 		if err != nil {
 			t.Fatalf("%s: %v", file, err)
 		}
@@ -62,7 +64,9 @@ func TestEachExampleMakesItsRequests(t *testing.T) {
 				tool, args = ids[0], `{"host_id":"`+ids[1]+`","command_id":"`+ids[2]+`","args":`+args+`}`
 			}
 			call, err := c.Bind(tool, []byte(args))
-			if got := strings.TrimSpace(entry.Method + " " + call.URL + call.Command + " " + string(call.Body)); err != nil || got != calls[entry.Name][1] {
+			web, _ := call.Request.(httpaction.Request)
+			shell, _ := call.Request.(sshaction.Request)
+			if got := strings.TrimSpace(entry.Method + " " + web.URL + shell.Command + " " + string(web.Body)); err != nil || got != calls[entry.Name][1] {
 				t.Errorf("%s: got %s, %v", entry.Name, got, err)
 			}
 			if !strings.Contains(source.Text, "sp credential add "+entry.Credential+" ") {

@@ -78,7 +78,7 @@ func (b *Broker) changeContents(v *vault.Vault, contents vault.Contents, actor *
 	if err := b.checkRecipients(v.Recipients, actor, report); err != nil {
 		return err
 	}
-	if events := describeChange(v.Contents, contents); len(events) > 0 {
+	if events := describeChange(v.Contents, contents, open.actions.Catalog()); len(events) > 0 {
 		if err := b.commitChange(v, events, actor, report, func() error { return v.Save(contents) }); err != nil {
 			return err
 		}

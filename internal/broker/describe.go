@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/spoor-audit/spoor/internal/broker/action"
 	"github.com/spoor-audit/spoor/internal/broker/action/catalog"
 	"github.com/spoor-audit/spoor/internal/broker/vault"
 	"github.com/spoor-audit/spoor/internal/broker/vault/credential"
@@ -15,14 +16,14 @@ import (
 )
 
 // describeChange has an event for each part of the vault that differs.
-func describeChange(before, after vault.Contents) (events []*event.Event) {
+func describeChange(before, after vault.Contents, compiled *catalog.Catalog) (events []*event.Event) {
 	add := func(subject string, lines []string) {
 		if len(lines) > 0 {
 			events = append(events, &event.Event{Subject: subject, Changes: lines})
 		}
 	}
 	add("credential", describeCredentials(before.Credentials, after.Credentials))
-	add("catalog", describeCatalog(before.Catalog, after.Catalog))
+	add("catalog", describeCatalog(before.Catalog, after.Catalog, compiled))
 	if !slices.Equal(before.Recipients, after.Recipients) {
 		lines := describeRecipients(before.Recipients, after.Recipients, "added audit recipient %s", "removed audit recipient %s")
 		if lines == nil {
@@ -67,21 +68,12 @@ func credentialLimits(c credential.Credential) string {
 	return limits
 }
 
-func describeCatalog(before, after catalog.Source) []string {
+func describeCatalog(before, after catalog.Source, compiled *catalog.Catalog) []string {
 	if before.Text == after.Text && maps.Equal(before.Files, after.Files) {
 		return nil
 	}
-	lines := catalog.Diff(compiledOrEmpty(before), compiledOrEmpty(after))
+	lines := action.Diff(before, compiled)
 	return append(lines, fmt.Sprintf("stored a catalog with sha256 %x", sha256.Sum256([]byte(after.Text))))
-}
-
-// compiledOrEmpty lets a catalog that no longer compiles be replaced.
-func compiledOrEmpty(source catalog.Source) *catalog.Catalog {
-	compiled, err := catalog.Compile(source)
-	if err != nil {
-		return &catalog.Catalog{}
-	}
-	return compiled
 }
 
 // describeRecipients has a line for each recipient that one list has and the other lacks.

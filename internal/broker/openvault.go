@@ -47,7 +47,7 @@ func (v *openVault) pinned(c action.Capability) action.Capability {
 }
 
 func (v *openVault) tools() (tools []wire.Tool) {
-	for _, tool := range v.actions.Tools() {
+	for _, tool := range v.actions.Catalog().Tools() {
 		tools = append(tools, wire.Tool(tool))
 	}
 	return tools

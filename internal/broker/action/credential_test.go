@@ -13,6 +13,7 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"github.com/spoor-audit/spoor/internal/broker/action/httpaction"
 	"github.com/spoor-audit/spoor/internal/broker/vault/credential"
 	"github.com/spoor-audit/spoor/internal/testkit/testcert"
 )
@@ -148,7 +149,7 @@ func TestOAuthTokensAreCachedRefreshedAndRemoved(t *testing.T) {
 		t.Errorf("five calls fetched %d tokens", issuer.requests.Load())
 	}
 	revoked.Store(true)
-	expect(t, run(t, set, "a", ""), completed, ReasonHTTPStatus, `""`)
+	expect(t, run(t, set, "a", ""), completed, httpaction.ReasonStatus, `""`)
 	if call(set); issuer.requests.Load() != 2 || api.requests.Load() != 7 {
 		t.Errorf("after a 401: %d tokens, %d requests", issuer.requests.Load(), api.requests.Load())
 	}

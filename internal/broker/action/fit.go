@@ -21,7 +21,8 @@ const maxNesting = 64
 // fit returns as much of a JSON value as takes at most limit bytes, and whether
 // anything was left out. Lists lose their ends, and objects their largest fields.
 func fit(value any, limit int) (fitted any, cut bool) {
-	if value, cut = prune(value, maxNesting); size(value) <= limit {
+	value, cut = prune(value, maxNesting)
+	if size(value) <= limit {
 		return value, cut
 	}
 	fitted, _ = shrink(value, limit, maxDepth)
@@ -61,7 +62,8 @@ func size(value any) int { return len(catalog.Encode(value)) }
 // shrink cuts a value that is too large, and reports whether any of it is left.
 func shrink(value any, room, depth int) (any, bool) {
 	const brackets = 2
-	if room -= brackets; room <= 0 || depth == 0 {
+	room -= brackets
+	if room <= 0 || depth == 0 {
 		return nil, false
 	}
 	switch value := value.(type) {
@@ -106,13 +108,15 @@ func shrinkObject(object map[string]any, room, depth int) map[string]any {
 	})
 	kept := map[string]any{}
 	for _, key := range keys {
-		if room -= size(key) + len(":,"); sizes[key] > room {
+		room -= size(key) + len(":,")
+		if sizes[key] > room {
 			if part, ok := shrink(object[key], room, depth-1); ok {
 				kept[key] = part
 			}
 			break
 		}
-		kept[key], room = object[key], room-sizes[key]
+		kept[key] = object[key]
+		room -= sizes[key]
 	}
 	return kept
 }

@@ -3,15 +3,15 @@ package action
 import (
 	"testing"
 
-	"github.com/spoor-audit/spoor/internal/broker/action/catalog"
 	"github.com/spoor-audit/spoor/internal/broker/action/endpoint"
+	"github.com/spoor-audit/spoor/internal/broker/action/sshaction"
 	"github.com/spoor-audit/spoor/internal/event"
 )
 
 func TestGuardStopsACommandAfterTheLogin(t *testing.T) {
 	host := serveSSH(t)
 	set := host.set(t, host.key, host.client)
-	plan, err := set.Prepare(catalog.ToolSSHExec, []byte(say("hello")))
+	plan, err := set.Prepare(sshaction.ToolExec, []byte(say("hello")))
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -12,6 +12,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/spoor-audit/spoor/internal/broker/action/httpaction"
 	"github.com/spoor-audit/spoor/internal/event"
 	"github.com/spoor-audit/spoor/internal/testkit/testcert"
 )
@@ -40,8 +41,8 @@ func TestOnlyListedFieldsComeBack(t *testing.T) {
 	const returns, want = `returns = ["id", "error.message"]`, `{"error":{"message":"no"},"id":12345678901234567891}`
 	expect(t, answering(t, 200, body).call(returns), completed, "", want)
 	expect(t, answering(t, 200, "\ufeff"+body+"\r\n").call(returns), completed, "", want)
-	expect(t, answering(t, 403, body).call(returns), completed, ReasonHTTPStatus, want)
-	expect(t, answering(t, 502, "<html>internal").call(returns), completed, ReasonHTTPStatus, "")
+	expect(t, answering(t, 403, body).call(returns), completed, httpaction.ReasonStatus, want)
+	expect(t, answering(t, 502, "<html>internal").call(returns), completed, httpaction.ReasonStatus, "")
 	expect(t, answering(t, 200, body).call(), completed, "", "")
 	expect(t, answering(t, 204, "").call(returns), completed, "", "")
 	for _, broken := range []string{"<html>", `"internal"`, body + "x"} {

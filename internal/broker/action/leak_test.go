@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/spoor-audit/spoor/internal/broker/action/httpaction"
 	"github.com/spoor-audit/spoor/internal/broker/vault/credential"
 )
 
@@ -65,7 +66,7 @@ func TestErrorsQuoteNeitherTheServerNorTheURL(t *testing.T) {
 		"HTTP/1.1 200 OK\r\nContent-Encoding: gzip\r\n\r\n12345" + fragment:  "contract",
 		"HTTP/1.1 200 OK\r\nContent-Length: 99\r\n\r\n" + fragment:           "connection",
 		"HTTP/1.1 302 Found\r\nLocation: https://" + fragment + ":x\r\n\r\n": "redirect",
-		"HTTP/1.1 500 " + fragment + "\r\n\r\n":                              ReasonHTTPStatus,
+		"HTTP/1.1 500 " + fragment + "\r\n\r\n":                              httpaction.ReasonStatus,
 	} {
 		set := sending(t, raw).set(credential.Credential{Kind: credential.Query, Name: "key", Secret: token}, "text = true", "redirects = true")
 		plan := prepare(t, set, "a", "")

@@ -62,10 +62,10 @@ func (s *Set) Prepare(tool string, args json.RawMessage) (*Plan, error) {
 	}
 	entry := call.Entry
 	secret, found := s.credentials[entry.Credential]
-	if reason, err := authorize(entry, secret, found); err != nil {
+	if reason, err := checkCredential(entry, secret, found); err != nil {
 		return nil, s.refuse(reason, err, request)
 	}
-	digest := sha256.Sum256(fmt.Appendf(nil, "%q %s", entry.Credential, call.Exact()))
+	digest := sha256.Sum256(fmt.Appendf(nil, "%q %s", entry.Credential, call.Request.Exact()))
 	return &Plan{
 		Request: request, Capability: s.capability(entry), Digest: hex.EncodeToString(digest[:]),
 		call: call, credential: secret,
@@ -85,20 +85,20 @@ func bindReason(err error) string {
 // Usable says why every call of an entry would be refused, if it would.
 func Usable(entry *catalog.Entry, credentials map[string]credential.Credential) error {
 	secret, found := credentials[entry.Credential]
-	_, err := authorize(entry, secret, found)
+	_, err := checkCredential(entry, secret, found)
 	return err
 }
 
-func authorize(entry *catalog.Entry, secret credential.Credential, found bool) (reason string, err error) {
+func checkCredential(entry *catalog.Entry, secret credential.Credential, found bool) (reason string, err error) {
 	switch {
 	case !found:
 		return ReasonNoCredential, fmt.Errorf("the vault has no credential %q; add it with 'sp credential add %[1]s'", entry.Credential)
-	case (secret.Kind == credential.SSH) != (entry.SSH != nil):
+	case !entry.Accepts(secret.Kind):
 		return ReasonNoCredential, fmt.Errorf("credential %q is of kind %s, which cannot be used for %s", entry.Credential, secret.Kind, entry.Destination)
 	case !secret.MayGoTo(entry.Host):
 		return ReasonNotAllowed, fmt.Errorf("credential %q is pinned to %s, and may not go to %s", entry.Credential, strings.Join(secret.Hosts, " and "), entry.Host)
-	case entry.SSH != nil && len(entry.SSH.HostKeys) == 0:
-		return ReasonNotAllowed, fmt.Errorf("the host_key of %s is a placeholder", entry.Host)
+	case entry.Unusable != nil:
+		return ReasonNotAllowed, entry.Unusable
 	}
 	return "", nil
 }

@@ -12,12 +12,6 @@ import (
 	"github.com/spoor-audit/spoor/internal/event"
 )
 
-// Reasons of an [Outcome] whose service answered in full, but with bad news.
-const (
-	ReasonHTTPStatus = "http-status"
-	ReasonExitStatus = "exit-status"
-)
-
 // An Outcome is how a plan ended. It holds no secret.
 type Outcome struct {
 	// Result is for the journal. The agent may see all of it but Body.
@@ -26,49 +20,38 @@ type Outcome struct {
 	// sensitive arguments.
 	Body json.RawMessage
 	// Reason is empty for a success. Otherwise it is Result.Error, or else
-	// [ReasonHTTPStatus] or [ReasonExitStatus].
+	// the [catalog.Answer]'s.
 	Reason string
-}
-
-// An answer is what an executor brought back, filtered and redacted.
-type answer struct {
-	status    *int
-	body      any
-	truncated bool
-	echoed    bool
-	reason    string
 }
 
 // Run sends a plan's request, once. It ends within the action's time limit, or
 // soon after ctx does.
 func (s *Set) Run(ctx context.Context, plan *Plan) Outcome {
-	ctx, cancel := context.WithTimeout(ctx, plan.call.Entry.Timeout)
+	call := plan.call
+	ctx, cancel := context.WithTimeout(ctx, call.Entry.Timeout)
 	defer cancel()
-	run := s.runHTTP
-	if plan.call.Entry.SSH != nil {
-		run = s.runSSH
-	}
 	started := time.Now()
-	got, err := run(ctx, plan)
-	outcome := Outcome{Body: encode(got.body), Reason: got.reason, Result: event.Result{
-		State: event.StateCompleted, Status: got.status, DurationMS: time.Since(started).Milliseconds(),
-		Truncated: got.truncated, SecretEchoed: got.echoed,
+	answer, err := call.Request.Run(ctx, plan.credential)
+	got := s.clean(answer, call.Entry.MaxResult)
+	outcome := Outcome{Body: encode(got.body), Reason: answer.Reason, Result: event.Result{
+		State: event.StateCompleted, Status: answer.Status, DurationMS: time.Since(started).Milliseconds(),
+		Body: encode(forJournal(got, call.Sensitive)), Truncated: got.truncated, SecretEchoed: answer.Echoed || got.echoed,
 	}}
-	outcome.Result.Body = encode(forJournal(got, plan.call.Sensitive))
 	if err != nil {
 		failure := &endpoint.Failure{Category: endpoint.Connection, Detail: "the request was interrupted", Sent: true}
 		errors.As(err, &failure)
 		detail, echoed := s.secrets.Clean(failure.Detail)
-		outcome.Reason, outcome.Result.Error = string(failure.Category), string(failure.Category)
+		outcome.Reason = string(failure.Category)
+		outcome.Result.Error = outcome.Reason
 		outcome.Result.Detail = redact.Shorten(detail, maxDetail)
-		outcome.Result.SecretEchoed = got.echoed || echoed
-		outcome.Result.State = stateAfter(failure, got.status != nil)
+		outcome.Result.SecretEchoed = outcome.Result.SecretEchoed || echoed
+		outcome.Result.State = stateAfter(failure, answer.Status != nil)
 	}
 	return outcome
 }
 
 // forJournal returns a body without the sensitive arguments that it repeats.
-func forJournal(got answer, sensitive []string) any {
+func forJournal(got cleaned, sensitive []string) any {
 	const mostSought = 256
 	switch {
 	case len(sensitive) == 0 || got.body == nil:

@@ -1,12 +1,11 @@
-// Package action joins the catalog, the credentials and the executors. It is
-// all that the broker knows of them.
+// Package action joins the catalog, the credentials and the kinds of action.
+// It is all that the broker knows of them.
 package action
 
 import (
 	"maps"
 
 	"github.com/spoor-audit/spoor/internal/broker/action/catalog"
-	"github.com/spoor-audit/spoor/internal/broker/action/httpexec"
 	"github.com/spoor-audit/spoor/internal/broker/action/redact"
 	"github.com/spoor-audit/spoor/internal/broker/vault/credential"
 )
@@ -17,7 +16,7 @@ type Set struct {
 	catalog     *catalog.Catalog
 	credentials map[string]credential.Credential
 	secrets     *redact.Redactor
-	tokens      *httpexec.Tokens
+	kinds       []catalog.Kind
 }
 
 // New compiles a vault's catalog.
@@ -29,41 +28,31 @@ func New(source catalog.Source, credentials map[string]credential.Credential) (*
 // the secrets and tokens that s knew, which a service may still honour. s may
 // be nil.
 func (s *Set) Update(source catalog.Source, credentials map[string]credential.Credential) (*Set, error) {
-	compiled, err := catalog.Compile(source)
+	if s == nil {
+		s = &Set{secrets: new(redact.Redactor)}
+		s.kinds = newKinds(s.secrets)
+	}
+	compiled, err := catalog.Compile(source, s.kinds)
 	if err != nil {
 		return nil, err
 	}
-	next := &Set{catalog: compiled, credentials: maps.Clone(credentials)}
-	if s != nil {
-		next.secrets, next.tokens = s.secrets, s.tokens
-	} else {
-		next.secrets = new(redact.Redactor)
-		next.tokens = httpexec.NewTokens(next.secrets)
-	}
+	next := &Set{catalog: compiled, credentials: maps.Clone(credentials), secrets: s.secrets, kinds: s.kinds}
 	for _, c := range credentials {
 		c.Teach(next.secrets)
 	}
 	return next, nil
 }
 
-// Tools returns the MCP tools, by name.
-func (s *Set) Tools() []catalog.Tool { return s.catalog.Tools() }
+// Catalog returns the compiled catalog.
+func (s *Set) Catalog() *catalog.Catalog { return s.catalog }
 
 // A Capability is one thing that a session can be approved for.
 type Capability struct {
-	// Name is an HTTP action's name, ssh_exec:HOST:COMMAND or ssh_diagnose:HOST.
-	Name string
+	// These are as in [catalog.Entry].
+	Name, Description, Credential, Destination, Method, Command string
 	// Fingerprint changes whenever the definition does.
 	Fingerprint string
-	Description string
-	Credential  string
-	// Destination is a URL template, or ssh://user@host:port.
-	Destination string
-	// Method is an HTTP method, or "ssh".
-	Method string
-	// Command is the template of an SSH command.
-	Command string
-	Writes  bool
+	Writes      bool
 	// PerCall is true if the action or its credential needs a yes for each use.
 	PerCall bool
 }

@@ -14,6 +14,7 @@ import (
 	"golang.org/x/crypto/ssh"
 
 	"github.com/spoor-audit/spoor/internal/broker/action/catalog"
+	"github.com/spoor-audit/spoor/internal/broker/action/sshaction"
 	"github.com/spoor-audit/spoor/internal/broker/vault/credential"
 )
 
@@ -153,7 +154,7 @@ func TestSSHAsksForTheCommandAndNothingElse(t *testing.T) {
 	h := serveSSH(t)
 	set := h.set(t, h.key, h.client)
 	got := run(t, set, "ssh_exec", say("a; $(b)"))
-	expect(t, got, completed, ReasonExitStatus, `{"exit_status":3,"stderr":"err\n","stderr_truncated":false,"stdout":"a; $(b)","stdout_truncated":false}`)
+	expect(t, got, completed, sshaction.ReasonStatus, `{"exit_status":3,"stderr":"err\n","stderr_truncated":false,"stdout":"a; $(b)","stdout_truncated":false}`)
 	h.expectAsked(t, "connection", "login", "session", "exec")
 
 	got = run(t, set, "ssh_exec", say("twelve bytes "+token))

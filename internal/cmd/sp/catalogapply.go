@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/spoor-audit/spoor/internal/broker/action"
 	"github.com/spoor-audit/spoor/internal/broker/action/catalog"
 	"github.com/spoor-audit/spoor/internal/broker/vault"
 	"github.com/spoor-audit/spoor/internal/broker/vault/inventory"
@@ -60,7 +61,7 @@ func runCatalogApply(cmd *cobra.Command, file string, opts catalogApplyOptions) 
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		warnf(cmd, "%v; comparing with an empty catalog", err)
 	}
-	shown := catalogChanges(plain.Catalog, next)
+	shown := action.Diff(plain.Catalog, next)
 	if writeCatalogChanges(cmd.OutOrStdout(), shown); opts.dryRun {
 		warnRefused(cmd, plain, next, "")
 		return nil
@@ -70,7 +71,7 @@ func runCatalogApply(cmd *cobra.Command, file string, opts catalogApplyOptions) 
 		return err
 	}
 	inv, err := changeInventory(cmd, h, key, func(contents *vault.Contents) error {
-		if actual := catalogChanges(contents.Catalog, next); !slices.Equal(actual, shown) {
+		if actual := action.Diff(contents.Catalog, next); !slices.Equal(actual, shown) {
 			fmt.Fprintln(cmd.ErrOrStderr(), "Against the vault, the changes would be:")
 			writeCatalogChanges(cmd.ErrOrStderr(), actual)
 			return hint.With(fmt.Errorf("nothing was applied: the changes first shown were wrong, because %s differed from the vault", h.Path(inventory.File)),
@@ -97,16 +98,6 @@ func refuseSecretsIn(contents *vault.Contents) error {
 		}
 	}
 	return nil
-}
-
-// catalogChanges takes a stored catalog that no longer compiles for empty, so
-// that it can be replaced.
-func catalogChanges(current catalog.Source, next *catalog.Catalog) []string {
-	old, err := catalog.Compile(current)
-	if err != nil {
-		old = new(catalog.Catalog)
-	}
-	return catalog.Diff(old, next)
 }
 
 func writeCatalogChanges(w io.Writer, lines []string) {

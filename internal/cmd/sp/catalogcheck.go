@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/spoor-audit/spoor/internal/broker/action"
 	"github.com/spoor-audit/spoor/internal/broker/action/catalog"
 	"github.com/spoor-audit/spoor/internal/broker/vault/inventory"
 	"github.com/spoor-audit/spoor/internal/cmd/cli"
@@ -53,7 +54,7 @@ func countEntries(c *catalog.Catalog) string {
 }
 
 func writeCatalogVerdict(cmd *cobra.Command, file string) error {
-	_, compiled, err := catalog.Load(file)
+	_, compiled, err := action.Load(file)
 	problems, invalid := errors.AsType[catalog.Problems](err)
 	if err != nil && !invalid {
 		return err
@@ -75,7 +76,7 @@ func writeCatalogVerdict(cmd *cobra.Command, file string) error {
 
 // loadCatalog prints mistakes and warnings as FILE:LINE, which editors follow.
 func loadCatalog(cmd *cobra.Command, file string) (catalog.Source, *catalog.Catalog, error) {
-	source, compiled, err := catalog.Load(file)
+	source, compiled, err := action.Load(file)
 	report := func(level string, problems []catalog.Problem) {
 		for _, p := range problems {
 			term.Sayf(cmd.ErrOrStderr(), "%s", safetext.Line(fmt.Sprintf("%s:%d: %s%s", file, p.Line, level, p)))

@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/spoor-audit/spoor/internal/broker/action"
 	"github.com/spoor-audit/spoor/internal/broker/action/catalog"
 	"github.com/spoor-audit/spoor/internal/broker/action/openapi"
 	"github.com/spoor-audit/spoor/internal/broker/vault/credential"
@@ -65,7 +66,7 @@ func runCatalogImport(cmd *cobra.Command, file string, opts catalogImportOptions
 	if _, err := fmt.Fprint(cmd.OutOrStdout(), draft); err != nil {
 		return err
 	}
-	_, err = catalog.Compile(catalog.Source{Text: draft})
+	_, err = action.Compile(catalog.Source{Text: draft})
 	problems, _ := errors.AsType[catalog.Problems](err)
 	for _, p := range problems {
 		warnf(cmd, "line %d of the draft needs an edit: %s", p.Line, p)

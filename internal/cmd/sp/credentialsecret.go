@@ -9,7 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/spoor-audit/spoor/internal/broker/action/catalog"
+	"github.com/spoor-audit/spoor/internal/broker/action"
 	"github.com/spoor-audit/spoor/internal/broker/vault/credential"
 	"github.com/spoor-audit/spoor/internal/broker/vault/inventory"
 	"github.com/spoor-audit/spoor/internal/cmd/cli"
@@ -103,7 +103,7 @@ func (o credentialSecretOptions) read(cmd *cobra.Command, id string, kind creden
 // reportCredential says what was done. For an SSH key, standard output has only
 // the line for authorized_keys, so that it can be appended to that file.
 func reportCredential(cmd *cobra.Command, inv inventory.Inventory, done, id string) error {
-	compiled, err := catalog.Compile(inv.Catalog)
+	compiled, err := action.Compile(inv.Catalog)
 	if err != nil {
 		return err
 	}

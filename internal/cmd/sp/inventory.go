@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/spoor-audit/spoor/internal/broker/action"
 	"github.com/spoor-audit/spoor/internal/broker/action/catalog"
 	"github.com/spoor-audit/spoor/internal/broker/vault"
 	"github.com/spoor-audit/spoor/internal/broker/vault/inventory"
@@ -62,7 +63,7 @@ func (o inventoryOptions) read(cmd *cobra.Command) (inventory.Inventory, *catalo
 	if err != nil {
 		return inv, nil, err
 	}
-	compiled, err := catalog.Compile(inv.Catalog)
+	compiled, err := action.Compile(inv.Catalog)
 	return inv, compiled, err
 }
 

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"net/http"
 	"slices"
 	"strings"
 )
@@ -15,14 +14,10 @@ var (
 	ErrNotOffered  = errors.New("not in the catalog")
 )
 
-// A Call is one exact request, without its credential.
+// A Call is what an agent asked for.
 type Call struct {
-	Entry *Entry
-
-	URL     string
-	Header  http.Header
-	Body    []byte
-	Command string
+	Entry   *Entry
+	Request Request
 
 	// What may be shown and journalled: sensitive arguments appear by length only.
 	ShownArgs        any
@@ -32,12 +27,10 @@ type Call struct {
 	Sensitive []string
 }
 
-// Exact is the same for two calls just if they send the same request.
-func (c *Call) Exact() []byte {
-	if c.Entry.SSH != nil {
-		return Encode([]any{c.Entry.Destination, c.Command})
-	}
-	return Encode([]any{c.Entry.Method, c.URL, c.Header, c.Body})
+// Choose says which entry the call is for.
+func (c *Call) Choose(entry *Entry) {
+	c.Entry = entry
+	c.ShownDestination = entry.Destination
 }
 
 // Bind checks a tool's arguments and puts them in their places. Even with an
@@ -45,18 +38,16 @@ func (c *Call) Exact() []byte {
 func (c *Catalog) Bind(tool string, raw []byte) (*Call, error) {
 	omitted := map[string]any{"(not kept)": ByLength(len(raw))}
 	call := &Call{ShownArgs: omitted}
-	bind, limit := c.bindExec, maxArgs
-	switch entry := c.entries[tool]; {
-	case entry != nil && entry.HTTP != nil:
-		call.Entry, call.ShownDestination = entry, entry.Destination
-		bind, limit = bindHTTP, entry.maxArgs
-	case tool == ToolSSHDiagnose:
-		bind, limit = c.bindDiagnose, defaultArgs
-	case tool != ToolSSHExec:
+	offer, known := c.offers[tool]
+	if !known {
 		return call, ErrUnknownTool
 	}
+	if offer.Entry != nil {
+		call.Choose(offer.Entry)
+	}
+	limit := offer.MaxArgs
 	if len(raw) > limit {
-		return call, tooLarge(len(raw), limit)
+		return call, TooLarge(len(raw), limit)
 	}
 	given, err := decodeArguments(raw)
 	if err != nil {
@@ -65,40 +56,42 @@ func (c *Catalog) Bind(tool string, raw []byte) (*Call, error) {
 	// Numbers such as 1e99 have been spelled out.
 	size := max(len(raw), len(Encode(given)))
 	if size > limit {
-		return call, tooLarge(size, limit)
+		return call, TooLarge(size, limit)
 	}
-	if err = bind(call, given); err != nil && size > defaultArgs {
+	err = offer.Bind(call, given)
+	if err != nil && size > DefaultMaxArgs {
 		call.ShownArgs = omitted // a refusal needs no approval, so it must not fill the journal
 	}
 	return call, err
 }
 
-func tooLarge(size, limit int) error {
+// TooLarge is the error for arguments beyond their limit.
+func TooLarge(size, limit int) error {
 	return fmt.Errorf("the arguments take %d bytes, and the limit is %d", size, limit)
 }
 
-// values are checked arguments, with defaults filled in.
-type values struct {
-	args  arguments
-	given map[string]any
+// Values are checked arguments, with defaults filled in.
+type Values struct {
+	Args  Arguments
+	Given map[string]any
 }
 
-// check validates what the agent gave, and names every argument that is wrong.
-func (args arguments) check(given map[string]any) (values, error) {
-	v := values{args, maps.Clone(given)}
+// Check validates what the agent gave, and names every argument that is wrong.
+func (args Arguments) Check(given map[string]any) (Values, error) {
+	v := Values{args, maps.Clone(given)}
 	var wrong []string
-	if unknown := unknownKeys(given, sortedKeys(args)...); unknown != nil {
+	if unknown := UnknownKeys(given, SortedKeys(args)...); unknown != nil {
 		wrong = append(wrong, unknown.Error())
 	}
-	for _, name := range sortedKeys(args) {
+	for _, name := range SortedKeys(args) {
 		arg := args[name]
-		fallback, hasDefault := arg.schema["default"]
+		fallback, hasDefault := arg.Schema["default"]
 		if value, ok := given[name]; ok {
 			if err := arg.validate(value); err != nil {
 				wrong = append(wrong, name+": "+err.Error())
 			}
 		} else if hasDefault {
-			v.given[name] = fallback
+			v.Given[name] = fallback
 		} else if !arg.optional {
 			wrong = append(wrong, name+" is required")
 		}
@@ -109,8 +102,9 @@ func (args arguments) check(given map[string]any) (values, error) {
 	return v, nil
 }
 
-func unknownKeys(given map[string]any, known ...string) error {
-	unknown := slices.DeleteFunc(sortedKeys(given), func(key string) bool { return slices.Contains(known, key) })
+// UnknownKeys names the arguments that are not among known, if any.
+func UnknownKeys(given map[string]any, known ...string) error {
+	unknown := slices.DeleteFunc(SortedKeys(given), func(key string) bool { return slices.Contains(known, key) })
 	if len(unknown) == 0 {
 		return nil
 	}
@@ -118,17 +112,17 @@ func unknownKeys(given map[string]any, known ...string) error {
 }
 
 // text spells an argument for a place that takes only text.
-func (v values) text(name string) (string, error) {
-	text, ok := scalarText(v.given[name])
+func (v Values) text(name string) (string, error) {
+	text, ok := ScalarText(v.Given[name])
 	if !ok {
 		return "", fmt.Errorf("%s must be a string, a number or a boolean", name)
 	}
 	return text, nil
 }
 
-// fill puts arguments into a template, each through encode.
-func (v values) fill(t template, encode func(name, text string) (string, error)) (filled string, err error) {
-	filled = t.fill(func(name string) string {
+// Fill puts arguments into a template, each through encode.
+func (v Values) Fill(t Template, encode func(name, text string) (string, error)) (filled string, err error) {
+	filled = t.Fill(func(name string) string {
 		text, failure := v.text(name)
 		if failure == nil && encode != nil {
 			text, failure = encode(name, text)
@@ -139,8 +133,8 @@ func (v values) fill(t template, encode func(name, text string) (string, error))
 	return filled, err
 }
 
-// omits reports whether a template is just an optional argument that was not given.
-func (v values) omits(t template) bool {
-	_, given := v.given[t.only()]
-	return t.only() != "" && !given
+// Omits reports whether a template is just an optional argument that was not given.
+func (v Values) Omits(t Template) bool {
+	_, given := v.Given[t.Only()]
+	return t.Only() != "" && !given
 }

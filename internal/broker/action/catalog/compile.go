@@ -25,26 +25,26 @@ const (
 	maxFile    = 1 << 20
 	maxNesting = 32
 	maxEntries = 2000
-	maxURL     = 128 << 10
 
-	defaultTimeout, maxTimeout   = 30 * time.Second, 10 * time.Minute
-	defaultArgs, maxArgs         = 32 << 10, 256 << 10
-	defaultResult, maxResult     = 64 << 10, 256 << 10
-	defaultResponse, maxResponse = 4 << 20, 16 << 20
+	defaultTimeout, maxTimeout = 30 * time.Second, 10 * time.Minute
+	defaultResult, maxResult   = 64 << 10, 256 << 10
 )
+
+// The default of max_args_bytes, and the most that it can be.
+const DefaultMaxArgs, LargestMaxArgs = 32 << 10, 256 << 10
 
 // validName is what every MCP client accepts as the name of a tool.
 var validName = regexp.MustCompile(`^[A-Za-z0-9_][A-Za-z0-9_-]{0,63}$`)
 
 // Load reads a catalog file and the CA files that it names. The error for a
 // file with mistakes is [Problems].
-func Load(catalogPath string) (Source, *Catalog, error) {
+func Load(catalogPath string, kinds []Kind) (Source, *Catalog, error) {
 	text, err := file.ReadText(catalogPath, maxFile)
 	if err != nil {
 		return Source{}, nil, err
 	}
 	source := Source{Text: string(text)}
-	catalog, err := compile(source.Text, func(name string) (string, error) {
+	catalog, err := compile(source.Text, kinds, func(name string) (string, error) {
 		location := name
 		if !filepath.IsAbs(name) {
 			location = filepath.Join(filepath.Dir(catalogPath), name)
@@ -60,8 +60,8 @@ func Load(catalogPath string) (Source, *Catalog, error) {
 }
 
 // Compile checks a stored catalog. The error for one with mistakes is [Problems].
-func Compile(source Source) (*Catalog, error) {
-	return compile(source.Text, func(name string) (string, error) {
+func Compile(source Source, kinds []Kind) (*Catalog, error) {
+	return compile(source.Text, kinds, func(name string) (string, error) {
 		if source.Files[name] == "" {
 			return "", fmt.Errorf("%s is not stored with the catalog", name)
 		}
@@ -73,12 +73,13 @@ type compiler struct {
 	catalog  *Catalog
 	lines    lines
 	readCA   func(name string) (string, error)
+	builtIn  []string // the tools whose names a kind fixes
 	problems Problems
 	// misspelt has the keys that an unknown key was probably meant to be.
 	misspelt map[string]bool
 }
 
-func compile(text string, readCA func(string) (string, error)) (*Catalog, error) {
+func compile(text string, kinds []Kind, readCA func(string) (string, error)) (*Catalog, error) {
 	var document map[string]any
 	if err := toml.Unmarshal([]byte(text), &document); err != nil {
 		return nil, Problems{syntaxProblem(text, err)}
@@ -87,15 +88,18 @@ func compile(text string, readCA func(string) (string, error)) (*Catalog, error)
 		return nil, Problems{{Line: 1, Message: fmt.Sprintf("tables and lists are nested more than %d deep", maxNesting), Suggestion: "flatten them"}}
 	}
 	c := &compiler{
-		catalog: &Catalog{entries: map[string]*Entry{}, commands: map[string]arguments{}},
+		catalog: &Catalog{entries: map[string]*Entry{}, offers: map[string]Offer{}},
 		lines:   indexLines([]byte(text)), readCA: readCA, misspelt: map[string]bool{},
 	}
-	top := table{c, nil, c.asJSON(nil, document).(map[string]any)}
-	top.only("actions", "hosts", "commands")
-	eachNamed(top.table("actions"), c.addAction)
-	c.addSSH(top.table("hosts"), top.table("commands"))
+	top := Table{c, nil, c.asJSON(nil, document).(map[string]any)}
+	var sections []string
+	sections, c.builtIn = Names(kinds)
+	top.Only(sections...)
+	for _, kind := range kinds {
+		kind.Describe(top)
+	}
 	if len(c.catalog.entries) == 0 {
-		c.warn(nil, "add an [actions.NAME] table, unless agents should have no tool", "the catalog offers nothing")
+		c.Warn(nil, "add an [actions.NAME] table, unless agents should have no tool", "the catalog offers nothing")
 	}
 	byLine := func(a, b Problem) int { return cmp.Or(cmp.Compare(a.Line, b.Line), cmp.Compare(a.Key, b.Key)) }
 	slices.SortStableFunc(c.problems, byLine)
@@ -146,21 +150,21 @@ func nesting(value any) int {
 }
 
 // asJSON turns decoded TOML into what decoded JSON would be, with exact numbers.
-func (c *compiler) asJSON(at path, value any) any {
+func (c *compiler) asJSON(at Path, value any) any {
 	switch value := value.(type) {
 	case map[string]any:
 		for key, inner := range value {
-			value[key] = c.asJSON(at.with(key), inner)
+			value[key] = c.asJSON(at.With(key), inner)
 		}
 	case []any:
 		for i, inner := range value {
-			value[i] = c.asJSON(at.with(strconv.Itoa(i)), inner)
+			value[i] = c.asJSON(at.With(strconv.Itoa(i)), inner)
 		}
 	case int64:
 		return json.Number(strconv.FormatInt(value, 10))
 	case float64:
 		if math.IsInf(value, 0) || math.IsNaN(value) {
-			c.fail(at, "use an ordinary number", "JSON has no %v", value)
+			c.Fail(at, "use an ordinary number", "JSON has no %v", value)
 			return json.Number("0")
 		}
 		return json.Number(Encode(value))
@@ -172,68 +176,91 @@ func (c *compiler) asJSON(at path, value any) any {
 	return value
 }
 
-func (c *compiler) problem(at path, suggestion, format string, args ...any) Problem {
+func (c *compiler) problem(at Path, suggestion, format string, args ...any) Problem {
 	return Problem{c.lines.of(at), strings.Join(at, "."), fmt.Sprintf(format, args...), suggestion}
 }
 
-func (c *compiler) fail(at path, suggestion, format string, args ...any) {
+// Fail reports a mistake, and how to mend it.
+func (c *compiler) Fail(at Path, suggestion, format string, args ...any) {
 	c.problems = append(c.problems, c.problem(at, suggestion, format, args...))
 }
 
-func (c *compiler) warn(at path, suggestion, format string, args ...any) {
+// Warn reports a likely mistake that does not stop the catalog from working.
+func (c *compiler) Warn(at Path, suggestion, format string, args ...any) {
 	c.catalog.Warnings = append(c.catalog.Warnings, c.problem(at, suggestion, format, args...))
 }
 
-func (c *compiler) add(at path, entry *Entry) {
+// Add puts an entry in the catalog.
+func (c *compiler) Add(at Path, entry *Entry) {
 	if len(c.catalog.entries) == maxEntries {
-		c.fail(at[:1], "offer fewer", "there are more than %d actions and commands", maxEntries)
+		c.Fail(at[:1], "offer fewer", "there are more than %d actions and commands", maxEntries)
 		return
 	}
 	c.catalog.entries[entry.Name] = entry
 }
 
-// eachNamed visits the tables inside a section.
-func eachNamed(section table, visit func(name string, t table)) {
-	for _, name := range sortedKeys(section.values) {
+// Offer puts a tool in the catalog.
+func (c *compiler) Offer(offer Offer) { c.catalog.offers[offer.Tool.Name] = offer }
+
+// CheckToolName reports a name from the file that a kind has taken.
+func (t Table) CheckToolName(name string) {
+	if slices.Contains(t.builtIn, name) {
+		t.Fail(t.path, "choose another name", "%s is the name of a built-in tool", name)
+	}
+}
+
+// ReadCA returns the PEM text of a file that the catalog names.
+func (c *compiler) ReadCA(name string) (string, error) { return c.readCA(name) }
+
+// EachNamed visits the tables inside a section.
+func EachNamed(section Table, visit func(name string, t Table)) {
+	for _, name := range SortedKeys(section.Values) {
 		if !validName.MatchString(name) {
-			section.fail(section.path.with(name), "use up to 64 letters, digits, _ and -", "%q cannot be a name", name)
+			section.Fail(section.At(name), "use up to 64 letters, digits, _ and -", "%q cannot be a name", name)
 		}
-		if _, ok := section.values[name].(map[string]any); ok {
-			visit(name, section.table(name))
+		if _, ok := section.Values[name].(map[string]any); ok {
+			visit(name, section.Table(name))
 		} else {
-			section.fail(section.path.with(name), fmt.Sprintf("put it under a heading such as [%s.NAME]", section.path[0]), "is not a table")
+			section.Fail(section.At(name), fmt.Sprintf("put it under a heading such as [%s.NAME]", section.path[0]), "is not a table")
 		}
 	}
 }
 
-// behaviourKeys are the settings that actions and commands share.
-var behaviourKeys = []string{"description", "args", "approve", "read_only", "destructive", "idempotent", "timeout", "max_args_bytes", "max_result_bytes"}
+// BehaviourKeys are the settings that [Table.Behaviour] reads.
+var BehaviourKeys = []string{"description", "args", "approve", "read_only", "destructive", "idempotent", "timeout", "max_args_bytes", "max_result_bytes"}
 
-func (t table) behaviour(readOnly bool) Entry {
+// Behaviour starts an entry from the settings that all kinds share. readOnly is
+// the default of read_only.
+func (t Table) Behaviour(readOnly bool) Entry {
 	entry := Entry{
-		Description: t.description(),
-		ReadOnly:    t.flag("read_only", readOnly),
-		PerCall:     t.choice("approve", string(credential.PerSession), string(credential.PerCall)) == string(credential.PerCall),
+		Description: t.Description(),
+		ReadOnly:    t.Flag("read_only", readOnly),
+		PerCall:     t.PerCall(),
 		Timeout:     t.duration("timeout", defaultTimeout, maxTimeout),
-		MaxResult:   t.bytes("max_result_bytes", defaultResult, maxResult),
-		maxArgs:     t.bytes("max_args_bytes", defaultArgs, maxArgs),
-		args:        t.table("args").arguments(),
-		settings:    map[string]string{},
+		MaxResult:   t.Bytes("max_result_bytes", defaultResult, maxResult),
+		MaxArgs:     t.Bytes("max_args_bytes", DefaultMaxArgs, LargestMaxArgs),
+		Args:        t.Table("args").arguments(),
+		Settings:    t.Settings(""),
 	}
-	entry.Destructive = t.flag("destructive", !entry.ReadOnly)
-	entry.Idempotent = t.flag("idempotent", entry.ReadOnly)
+	entry.Destructive = t.Flag("destructive", !entry.ReadOnly)
+	entry.Idempotent = t.Flag("idempotent", entry.ReadOnly)
 	if entry.ReadOnly && entry.Destructive {
-		t.fail(t.path.with("destructive"), "add read_only = false, or remove this", "what only reads cannot be destructive")
+		t.Fail(t.At("destructive"), "add read_only = false, or remove this", "what only reads cannot be destructive")
 	}
-	flatten(entry.settings, "", t.values)
 	return entry
 }
 
-func (t table) credential() string {
-	t.need("credential", `"ID", an id from 'sp credential list'`)
-	id := t.text("credential")
+// PerCall reports whether the table demands a yes for each call.
+func (t Table) PerCall() bool {
+	return t.Choice("approve", string(credential.PerSession), string(credential.PerCall)) == string(credential.PerCall)
+}
+
+// Credential returns the id of the credential, which is required.
+func (t Table) Credential() string {
+	t.Need("credential", `"ID", an id from 'sp credential list'`)
+	id := t.Text("credential")
 	if id != "" && credential.CheckID(id) != nil {
-		t.fail(t.path.with("credential"), "give the id of a credential, never the secret itself", "is not an id")
+		t.Fail(t.At("credential"), "give the id of a credential, never the secret itself", "is not an id")
 	}
 	return id
 }

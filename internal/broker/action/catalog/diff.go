@@ -29,9 +29,9 @@ func Diff(old, next *Catalog) []string {
 }
 
 func (e *Entry) summary() string {
-	what := e.Method + " " + e.Destination
-	if e.SSH != nil {
-		what = e.Command + " on " + e.Destination
+	what := e.Target()
+	if e.Command != "" {
+		what = e.Command + " on " + what
 	}
 	return what + ", with credential " + e.Credential
 }
@@ -42,9 +42,9 @@ func (e *Entry) details() []string {
 	for _, input := range e.Inputs() {
 		inputs = append(inputs, fmt.Sprintf("%s (%s)", input.Name, strings.Join(input.Places, ", ")))
 	}
-	for _, key := range sortedKeys(e.settings) {
-		if top, _, _ := strings.Cut(key, "."); slices.Contains(notable, top) {
-			settings = append(settings, key+" = "+e.settings[key])
+	for _, key := range SortedKeys(e.Settings) {
+		if top, _, _ := strings.Cut(key, "."); top == "read_only" || slices.Contains(e.Notable, top) {
+			settings = append(settings, key+" = "+e.Settings[key])
 		}
 	}
 	if len(inputs) > 0 {
@@ -56,16 +56,14 @@ func (e *Entry) details() []string {
 	return lines
 }
 
-var notable = []string{"query", "headers", "json", "form", "read_only", "private_network", "redirects", "redirect_hosts", "text"}
-
 func keysOfBoth[V any](a, b map[string]V) []string {
-	return slices.Compact(slices.Sorted(slices.Values(append(sortedKeys(a), sortedKeys(b)...))))
+	return slices.Compact(slices.Sorted(slices.Values(append(SortedKeys(a), SortedKeys(b)...))))
 }
 
 func changedSettings(before, after *Entry) []string {
 	var lines []string
-	for _, key := range keysOfBoth(before.settings, after.settings) {
-		if was, is := before.settings[key], after.settings[key]; was != is {
+	for _, key := range keysOfBoth(before.Settings, after.Settings) {
+		if was, is := before.Settings[key], after.Settings[key]; was != is {
 			lines = append(lines, fmt.Sprintf("~ %s: %s: %s -> %s", after.Name, key, cmp.Or(was, "(not set)"), cmp.Or(is, "(not set)")))
 		}
 	}
@@ -78,12 +76,7 @@ type route struct{ credential, host, trust string }
 func (c *Catalog) routes() map[route][]string {
 	routes := map[route][]string{}
 	for _, e := range c.Entries() {
-		r := route{e.Credential, e.Host, "the system's authorities"}
-		if e.SSH != nil {
-			r.trust = "host key " + strings.Join(e.SSH.Fingerprints(), " or ")
-		} else if e.HTTP.CA != "" {
-			r.trust = "a private CA (" + caDigest(e.HTTP.CA) + ")"
-		}
+		r := route{e.Credential, e.Host, e.Trust}
 		routes[r] = append(routes[r], e.Name)
 	}
 	return routes

@@ -102,8 +102,8 @@ func exact(number json.Number) (any, error) {
 	return number, nil
 }
 
-// scalarText spells a string, a number or a boolean.
-func scalarText(value any) (string, bool) {
+// ScalarText spells a string, a number or a boolean.
+func ScalarText(value any) (string, bool) {
 	switch value := value.(type) {
 	case string:
 		return value, true

@@ -8,11 +8,13 @@ import (
 	"github.com/pelletier/go-toml/v2/unstable"
 )
 
-// A path names a setting: its keys, and the indexes of lists.
-type path []string
+// A Path names a setting: its keys, and the indexes of lists.
+type Path []string
 
-func (p path) with(keys ...string) path { return slices.Concat(p, keys) }
-func (p path) id() string               { return strings.Join(p, "\x00") }
+// With returns the path of something inside p.
+func (p Path) With(keys ...string) Path { return slices.Concat(p, keys) }
+
+func (p Path) id() string { return strings.Join(p, "\x00") }
 
 // lines knows where each setting first appears, which the TOML decoder does not say.
 type lines struct {
@@ -30,7 +32,7 @@ func indexLines(text []byte) lines {
 	}
 	var parser unstable.Parser
 	parser.Reset(text)
-	var section path
+	var section Path
 	for parser.NextExpression() {
 		if node := parser.Expression(); node.Kind == unstable.KeyValue {
 			l.addValue(l.addKey(section, node), node.Value())
@@ -41,28 +43,28 @@ func indexLines(text []byte) lines {
 	return l
 }
 
-func (l lines) add(p path, node *unstable.Node) {
+func (l lines) add(p Path, node *unstable.Node) {
 	if _, seen := l.byPath[p.id()]; !seen && node.Raw.Length > 0 {
 		before, _ := slices.BinarySearch(l.breaks, int(node.Raw.Offset))
 		l.byPath[p.id()] = before + 1
 	}
 }
 
-func (l lines) addKey(p path, node *unstable.Node) path {
+func (l lines) addKey(p Path, node *unstable.Node) Path {
 	for keys := node.Key(); keys.Next(); {
-		p = p.with(string(keys.Node().Data))
+		p = p.With(string(keys.Node().Data))
 		l.add(p, keys.Node())
 	}
 	return p
 }
 
-func (l lines) addValue(p path, node *unstable.Node) {
+func (l lines) addValue(p Path, node *unstable.Node) {
 	children := node.Children()
 	for i := 0; children.Next(); i++ {
 		if child := children.Node(); child.Kind == unstable.KeyValue {
 			l.addValue(l.addKey(p, child), child.Value())
 		} else {
-			item := p.with(strconv.Itoa(i))
+			item := p.With(strconv.Itoa(i))
 			l.add(item, child)
 			l.addValue(item, child)
 		}
@@ -70,7 +72,7 @@ func (l lines) addValue(p path, node *unstable.Node) {
 }
 
 // of returns the line of a setting, or else of the nearest table around it.
-func (l lines) of(p path) int {
+func (l lines) of(p Path) int {
 	for ; len(p) > 0; p = p[:len(p)-1] {
 		if line, ok := l.byPath[p.id()]; ok {
 			return line

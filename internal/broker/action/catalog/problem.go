@@ -36,7 +36,7 @@ func (ps Problems) Error() string {
 // Suggest names the choice that word was probably meant to be, or else lists them.
 func Suggest(word string, choices []string) string {
 	const mostListed = 24
-	if near := nearest(word, choices); near != "" {
+	if near := Nearest(word, choices); near != "" {
 		return fmt.Sprintf("did you mean %q?", near)
 	}
 	if len(choices) == 0 {
@@ -48,7 +48,8 @@ func Suggest(word string, choices []string) string {
 	return "use one of " + strings.Join(choices, ", ")
 }
 
-func nearest(word string, choices []string) string {
+// Nearest returns the choice that word is a slip for, or nothing.
+func Nearest(word string, choices []string) string {
 	const longest = 80
 	best, least := "", min(2, len(word)/3)+1
 	for _, choice := range choices {

@@ -14,20 +14,29 @@ import (
 	"golang.org/x/text/message"
 )
 
-// An argument is one value that the agent supplies.
-type argument struct {
-	// schema is JSON Schema, without the keys that only the catalog knows.
-	schema    map[string]any
-	validator *jsonschema.Schema
-	sensitive bool
-	optional  bool
-	// slashes says what becomes of a slash in a path: "encode", "keep", or
+// An Argument is one value that the agent supplies.
+type Argument struct {
+	// Schema is JSON Schema, without the keys that only the catalog knows.
+	Schema    map[string]any
+	Sensitive bool
+	// Slashes says what becomes of a slash in a path: "encode", "keep", or
 	// nothing for a refusal.
-	slashes string
-	used    bool
+	Slashes string
+	// Places names each [Place] that it goes to.
+	Places []string
+
+	validator *jsonschema.Schema
+	optional  bool
 }
 
-type arguments map[string]*argument
+func (a *Argument) goesTo(where Place) {
+	if !slices.Contains(a.Places, where.Name) {
+		a.Places = append(a.Places, where.Name)
+	}
+}
+
+// Arguments are an entry's arguments, by name.
+type Arguments map[string]*Argument
 
 // keywords are the JSON Schema keywords that an argument may use. References
 // are not among them, so a schema never makes the broker read a file or a URL.
@@ -51,39 +60,39 @@ var (
 	argumentName = regexp.MustCompile(`^[A-Za-z_][\w-]{0,63}$`)
 )
 
-func (t table) arguments() arguments {
-	args := arguments{}
-	for _, name := range sortedKeys(t.values) {
+func (t Table) arguments() Arguments {
+	args := Arguments{}
+	for _, name := range SortedKeys(t.Values) {
 		if !argumentName.MatchString(name) {
-			t.fail(t.path.with(name), "use up to 64 letters, digits, _ and -, and start with a letter", "%q cannot be an argument's name", name)
+			t.Fail(t.At(name), "use up to 64 letters, digits, _ and -, and start with a letter", "%q cannot be an argument's name", name)
 		}
-		if _, ok := t.values[name].(map[string]any); ok {
-			args[name] = t.table(name).argument()
+		if _, ok := t.Values[name].(map[string]any); ok {
+			args[name] = t.Table(name).argument()
 		} else {
-			t.fail(t.path.with(name), "write it like "+name+` = { type = "string" }`, "must be a JSON Schema")
-			args[name] = &argument{}
+			t.Fail(t.At(name), "write it like "+name+` = { type = "string" }`, "must be a JSON Schema")
+			args[name] = &Argument{}
 		}
 	}
 	return args
 }
 
-func (t table) argument() *argument {
+func (t Table) argument() *Argument {
 	before := len(t.problems)
-	arg := &argument{
-		schema:    t.schema(ownKeys, true),
-		sensitive: t.flag("sensitive", false), optional: t.flag("optional", false), slashes: t.choice("slashes", "encode", "keep"),
+	arg := &Argument{
+		Schema:    t.schema(ownKeys, true),
+		Sensitive: t.Flag("sensitive", false), optional: t.Flag("optional", false), Slashes: t.Choice("slashes", "encode", "keep"),
 	}
 	if len(t.problems) > before {
 		return arg
 	}
-	if !t.isTyped() && arg.schema["type"] == nil {
-		t.warn(t.path, `add type = "string", or an enum`, "has no type, so a value of any type passes")
+	if !t.isTyped() && arg.Schema["type"] == nil {
+		t.Warn(t.path, `add type = "string", or an enum`, "has no type, so a value of any type passes")
 	}
 	compiler := jsonschema.NewCompiler()
 	compiler.DefaultDraft(jsonschema.Draft2020)
 	compiler.AssertFormat()
 	const location = "urn:spoor:argument"
-	err := compiler.AddResource(location, arg.schema)
+	err := compiler.AddResource(location, arg.Schema)
 	if err == nil {
 		arg.validator, err = compiler.Compile(location)
 	}
@@ -91,74 +100,75 @@ func (t table) argument() *argument {
 		t.failSchema(err)
 		return arg
 	}
-	if fallback, ok := arg.schema["default"]; ok {
-		if arg.optional = false; arg.sensitive {
-			t.fail(t.path.with("default"), "remove it; a fixed secret belongs in a credential", "a sensitive argument's default would be shown to every agent")
+	if fallback, ok := arg.Schema["default"]; ok {
+		arg.optional = false // with a default, it is always there
+		if arg.Sensitive {
+			t.Fail(t.At("default"), "remove it; a fixed secret belongs in a credential", "a sensitive argument's default would be shown to every agent")
 		} else if err := arg.validate(fallback); err != nil {
-			t.fail(t.path.with("default"), "change the default or the schema", "does not fit the schema: %v", err)
+			t.Fail(t.At("default"), "change the default or the schema", "does not fit the schema: %v", err)
 		}
 	}
 	return arg
 }
 
-func (t table) failSchema(err error) {
+func (t Table) failSchema(err error) {
 	const suggestion = "correct it to follow JSON Schema 2020-12"
 	var invalid *jsonschema.SchemaValidationError
 	if !errors.As(err, &invalid) {
-		t.fail(t.path, suggestion, "%v", err)
+		t.Fail(t.path, suggestion, "%v", err)
 		return
 	}
 	for _, cause := range causes(invalid.Err) {
-		t.fail(t.path.with(cause.InstanceLocation...), suggestion, "%s", explain(cause))
+		t.Fail(t.At(cause.InstanceLocation...), suggestion, "%s", explain(cause))
 	}
 }
 
 // schema checks what JSON Schema lets pass, such as a misspelt keyword that
 // would restrict nothing. It returns a copy in which an object has only its
 // listed properties, except where that would change a "not".
-func (t table) schema(extra []string, closed bool) map[string]any {
-	t.only(slices.Concat(keywords, extra)...)
-	schema := maps.Clone(t.values)
+func (t Table) schema(extra []string, closed bool) map[string]any {
+	t.Only(slices.Concat(keywords, extra)...)
+	schema := maps.Clone(t.Values)
 	for _, key := range extra {
 		delete(schema, key)
 	}
-	for _, item := range t.list("type") {
-		if !slices.Contains(types, item.text) {
-			t.fail(item.path, Suggest(item.text, types), "%q is not a type", item.text)
+	for _, item := range t.List("type") {
+		if !slices.Contains(types, item.Text) {
+			t.Fail(item.At, Suggest(item.Text, types), "%q is not a type", item.Text)
 		}
 	}
-	if format := t.text("format"); format != "" && !slices.Contains(Formats, format) {
-		t.fail(t.path.with("format"), Suggest(format, Formats), "%q would not be checked", format)
+	if format := t.Text("format"); format != "" && !slices.Contains(Formats, format) {
+		t.Fail(t.At("format"), Suggest(format, Formats), "%q would not be checked", format)
 	}
 	// JSON Schema would apply these keywords to strings, and let all else pass.
-	if closed && !t.isTyped() && slices.ContainsFunc([]string{"pattern", "format", "minLength", "maxLength"}, t.has) {
+	if closed && !t.isTyped() && slices.ContainsFunc([]string{"pattern", "format", "minLength", "maxLength"}, t.Has) {
 		schema["type"] = "string"
 	}
 	t.checkPattern(closed)
 	for _, key := range []string{"items", "additionalProperties", "not", "propertyNames", "contains"} {
-		if _, ok := t.values[key].(map[string]any); ok {
-			schema[key] = t.table(key).schema(nil, closed && key != "not")
+		if _, ok := t.Values[key].(map[string]any); ok {
+			schema[key] = t.Table(key).schema(nil, closed && key != "not")
 		}
 	}
 	for _, key := range []string{"anyOf", "oneOf", "allOf", "prefixItems"} {
 		t.copyBranches(schema, key, closed)
 	}
-	if properties := t.table("properties"); properties.values != nil {
+	if properties := t.Table("properties"); properties.Values != nil {
 		checked := map[string]any{}
-		for name := range properties.values {
-			checked[name] = properties.table(name).schema(nil, closed)
+		for name := range properties.Values {
+			checked[name] = properties.Table(name).schema(nil, closed)
 		}
 		schema["properties"] = checked
 	}
-	if closed && !t.has("additionalProperties") && t.has("properties") {
+	if closed && !t.Has("additionalProperties") && t.Has("properties") {
 		schema["additionalProperties"] = false
 	}
 	return schema
 }
 
 // copyBranches checks the list of schemas under key, if there is one.
-func (t table) copyBranches(schema map[string]any, key string, closed bool) {
-	list, ok := t.values[key].([]any)
+func (t Table) copyBranches(schema map[string]any, key string, closed bool) {
+	list, ok := t.Values[key].([]any)
 	if !ok {
 		return
 	}
@@ -168,7 +178,7 @@ func (t table) copyBranches(schema map[string]any, key string, closed bool) {
 		if !ok {
 			continue
 		}
-		branch := table{t.compiler, t.path.with(key, strconv.Itoa(i)), values}.schema(nil, closed)
+		branch := Table{t.compiler, t.At(key, strconv.Itoa(i)), values}.schema(nil, closed)
 		// The branches of an allOf list an object's fields between them.
 		if key == "allOf" && branch["additionalProperties"] != nil && values["additionalProperties"] == nil {
 			delete(branch, "additionalProperties")
@@ -179,21 +189,21 @@ func (t table) copyBranches(schema map[string]any, key string, closed bool) {
 	schema[key] = list
 }
 
-func (t table) isTyped() bool {
-	return slices.ContainsFunc([]string{"type", "enum", "const", "anyOf", "oneOf", "allOf"}, t.has)
+func (t Table) isTyped() bool {
+	return slices.ContainsFunc([]string{"type", "enum", "const", "anyOf", "oneOf", "allOf"}, t.Has)
 }
 
-func (t table) checkPattern(restricts bool) {
+func (t Table) checkPattern(restricts bool) {
 	pattern := get(t, "pattern", "a string", `'^[a-z]+$'`, "^$")
 	if _, err := regexp.Compile(pattern); err != nil {
-		t.fail(t.path.with("pattern"), "use RE2 syntax, which has no lookaround or backreferences", "%v", err)
+		t.Fail(t.At("pattern"), "use RE2 syntax, which has no lookaround or backreferences", "%v", err)
 	} else if restricts && (!strings.HasPrefix(pattern, "^") || !strings.HasSuffix(pattern, "$")) {
-		t.warn(t.path.with("pattern"), "start it with ^ and end it with $", "passes any value that merely contains a match")
+		t.Warn(t.At("pattern"), "start it with ^ and end it with $", "passes any value that merely contains a match")
 	}
 }
 
 // validate never quotes a sensitive value.
-func (a *argument) validate(value any) error {
+func (a *Argument) validate(value any) error {
 	const mostShown = 5
 	err := a.validator.Validate(value)
 	if err == nil {
@@ -202,12 +212,13 @@ func (a *argument) validate(value any) error {
 	var reasons []string
 	for _, cause := range causes(err) {
 		reason := explain(cause)
-		if a.sensitive {
+		if a.Sensitive {
 			reason = "fails the schema's " + strings.Join(cause.ErrorKind.KeywordPath(), ".")
 		} else if len(cause.InstanceLocation) > 0 {
 			reason = "at " + strings.Join(cause.InstanceLocation, ".") + ": " + reason
 		}
-		if reasons = append(reasons, reason); len(reasons) == mostShown {
+		reasons = append(reasons, reason)
+		if len(reasons) == mostShown {
 			break
 		}
 	}
@@ -237,31 +248,33 @@ func explain(cause *jsonschema.ValidationError) string {
 	return cause.ErrorKind.LocalizedString(message.NewPrinter(language.English))
 }
 
-// offers reports whether the catalog itself spells out a value.
-func (a *argument) offers(value any) bool {
-	_, isEnum := a.schema["enum"]
-	_, isConst := a.schema["const"]
-	fallback, hasDefault := a.schema["default"]
+// Offers reports whether the catalog itself spells out a value.
+func (a *Argument) Offers(value any) bool {
+	_, isEnum := a.Schema["enum"]
+	_, isConst := a.Schema["const"]
+	fallback, hasDefault := a.Schema["default"]
 	return isEnum || isConst || hasDefault && string(Encode(fallback)) == string(Encode(value))
 }
 
-func (a *argument) required() bool {
-	_, hasDefault := a.schema["default"]
+func (a *Argument) required() bool {
+	_, hasDefault := a.Schema["default"]
 	return !hasDefault && !a.optional
 }
 
-// schema is the JSON Schema of an object with these arguments.
-func (args arguments) schema() map[string]any {
+// Schema is the JSON Schema of an object with these arguments.
+func (args Arguments) Schema() map[string]any {
 	properties, required := map[string]any{}, []string{}
-	for _, name := range sortedKeys(args) {
-		if properties[name] = args[name].schema; args[name].required() {
+	for _, name := range SortedKeys(args) {
+		properties[name] = args[name].Schema
+		if args[name].required() {
 			required = append(required, name)
 		}
 	}
-	return objectSchema(properties, required...)
+	return ObjectSchema(properties, required...)
 }
 
-func objectSchema(properties map[string]any, required ...string) map[string]any {
+// ObjectSchema is the JSON Schema of an object with these properties and no others.
+func ObjectSchema(properties map[string]any, required ...string) map[string]any {
 	schema := map[string]any{"type": "object", "properties": properties, "additionalProperties": false}
 	if len(required) > 0 {
 		schema["required"] = required
@@ -269,11 +282,11 @@ func objectSchema(properties map[string]any, required ...string) map[string]any 
 	return schema
 }
 
-// checkUsed reports each argument that would be accepted and then dropped.
-func (t table) checkUsed(args arguments, places string) {
-	for _, name := range sortedKeys(args) {
-		if !args[name].used {
-			t.fail(t.path.with("args", name), "put {"+name+"} in "+places+", or remove it", "is not used")
+// CheckUsed reports each argument that would be accepted and then dropped.
+func (t Table) CheckUsed(args Arguments, places string) {
+	for _, name := range SortedKeys(args) {
+		if len(args[name].Places) == 0 {
+			t.Fail(t.At("args", name), "put {"+name+"} in "+places+", or remove it", "is not used")
 		}
 	}
 }

@@ -1,5 +1,8 @@
 // Package catalog reads the list of what an agent may ask for, and turns an
 // agent's arguments into one exact request.
+//
+// It knows no kind of action. Each [Kind] reads its own tables of the file, with
+// the [Table], [Template] and [Arguments] that this package provides.
 package catalog
 
 // A Source is a catalog as the vault stores it. It holds no secret, and its

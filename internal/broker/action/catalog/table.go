@@ -3,127 +3,149 @@ package catalog
 import (
 	"encoding/json"
 	"fmt"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
 )
 
-// A table is a TOML table under examination. Its getters report what is wrong
+// A Table is a TOML table under examination. Its getters report what is wrong
 // and return a harmless value, so that one pass finds every mistake.
-type table struct {
+type Table struct {
 	*compiler
-	path   path
-	values map[string]any
+	path Path
+	// Values is the table as decoded JSON would be.
+	Values map[string]any
 }
 
-func (t table) has(key string) bool {
-	_, ok := t.values[key]
+// At returns the path of the table, or of something in it.
+func (t Table) At(keys ...string) Path { return t.path.With(keys...) }
+
+// Has reports whether a key is set.
+func (t Table) Has(key string) bool {
+	_, ok := t.Values[key]
 	return ok
 }
 
-// only reports each key that is not one of known.
-func (t table) only(known ...string) {
-	for _, key := range sortedKeys(t.values) {
+// Only reports each key that is not one of known.
+func (t Table) Only(known ...string) {
+	for _, key := range SortedKeys(t.Values) {
 		if !slices.Contains(known, key) {
-			t.fail(t.path.with(key), Suggest(key, known), "unknown key")
-			t.misspelt[t.path.with(nearest(key, known)).id()] = true
+			t.Fail(t.At(key), Suggest(key, known), "unknown key")
+			t.misspelt[t.At(Nearest(key, known)).id()] = true
 		}
 	}
 }
 
-// need reports a missing key, unless a misspelling of it has been reported.
-func (t table) need(key, example string) {
-	if !t.has(key) && !t.misspelt[t.path.with(key).id()] {
-		t.fail(t.path, "add "+key+" = "+example, "%s is missing", key)
+// Need reports a missing key, unless a misspelling of it has been reported.
+func (t Table) Need(key, example string) {
+	if !t.Has(key) && !t.misspelt[t.At(key).id()] {
+		t.Fail(t.path, "add "+key+" = "+example, "%s is missing", key)
 	}
 }
 
-func get[T any](t table, key, kind, example string, fallback T) T {
-	if !t.has(key) {
+func get[T any](t Table, key, kind, example string, fallback T) T {
+	if !t.Has(key) {
 		return fallback
 	}
-	value, ok := t.values[key].(T)
+	value, ok := t.Values[key].(T)
 	if !ok {
-		t.fail(t.path.with(key), "write it like "+key+" = "+example, "must be %s", kind)
+		t.Fail(t.At(key), "write it like "+key+" = "+example, "must be %s", kind)
 		return fallback
 	}
 	return value
 }
 
-// text returns a string without stray spaces around it, and refuses an empty one.
-func (t table) text(key string) string {
+// Text returns a string without stray spaces around it, and refuses an empty one.
+func (t Table) Text(key string) string {
 	value := strings.TrimSpace(get(t, key, "a string", `"…"`, ""))
-	if _, isText := t.values[key].(string); isText && value == "" {
-		t.fail(t.path.with(key), "give it a value, or remove it", "is empty")
+	if _, isText := t.Values[key].(string); isText && value == "" {
+		t.Fail(t.At(key), "give it a value, or remove it", "is empty")
 	}
 	return value
 }
 
-func (t table) description() string {
+// Description returns the free text that any table may have.
+func (t Table) Description() string {
 	return strings.TrimSpace(get(t, "description", "a string", `"…"`, ""))
 }
 
-func (t table) flag(key string, fallback bool) bool {
+// Flag returns a boolean.
+func (t Table) Flag(key string, fallback bool) bool {
 	return get(t, key, "true or false, without quotes", "true", fallback)
 }
 
-func (t table) table(key string) table {
-	return table{t.compiler, t.path.with(key), get[map[string]any](t, key, "a table", "{ name = … }", nil)}
+// Table returns an inner table, which is empty if there is none.
+func (t Table) Table(key string) Table {
+	return Table{t.compiler, t.At(key), get[map[string]any](t, key, "a table", "{ name = … }", nil)}
 }
 
-// An item is a string in a list.
-type item struct {
-	path path
-	text string
+// An Item is a string in a list.
+type Item struct {
+	At   Path
+	Text string
 }
 
-// list returns a list of strings. One string stands for a list of one.
-func (t table) list(key string) []item {
-	if text, ok := t.values[key].(string); ok {
-		return []item{{t.path.with(key), text}}
+// List returns a list of strings. One string stands for a list of one.
+func (t Table) List(key string) []Item {
+	if text, ok := t.Values[key].(string); ok {
+		return []Item{{t.At(key), text}}
 	}
-	var items []item
+	var items []Item
 	for i, value := range get[[]any](t, key, "a list of strings", `["…", "…"]`, nil) {
-		at := t.path.with(key, strconv.Itoa(i))
+		at := t.At(key, strconv.Itoa(i))
 		if text, ok := value.(string); ok {
-			items = append(items, item{at, text})
+			items = append(items, Item{at, text})
 		} else {
-			t.fail(at, "put it in quotes", "must be a string")
+			t.Fail(at, "put it in quotes", "must be a string")
 		}
 	}
 	return items
 }
 
-func (t table) bytes(key string, fallback, most int) int {
+// Bytes returns a size from 1 to most.
+func (t Table) Bytes(key string, fallback, most int) int {
 	number := get(t, key, "a number of bytes", strconv.Itoa(fallback), json.Number(strconv.Itoa(fallback)))
 	value, err := strconv.Atoi(string(number))
 	if err != nil || value < 1 || value > most {
-		t.fail(t.path.with(key), fmt.Sprintf("use a whole number from 1 to %d", most), "%s is out of range", number)
+		t.Fail(t.At(key), fmt.Sprintf("use a whole number from 1 to %d", most), "%s is out of range", number)
 		return fallback
 	}
 	return value
 }
 
-func (t table) duration(key string, fallback, most time.Duration) time.Duration {
+func (t Table) duration(key string, fallback, most time.Duration) time.Duration {
 	text := get(t, key, "a duration in quotes", `"30s"`, fallback.String())
 	value, err := time.ParseDuration(strings.ReplaceAll(text, " ", ""))
 	if err != nil || value <= 0 || value > most {
-		t.fail(t.path.with(key), fmt.Sprintf(`use a duration such as "30s", up to %s`, most), "%q is not a time limit", text)
+		t.Fail(t.At(key), fmt.Sprintf(`use a duration such as "30s", up to %s`, most), "%q is not a time limit", text)
 		return fallback
 	}
 	return value
 }
 
-func (t table) choice(key string, choices ...string) string {
-	value := t.text(key)
+// Choice returns one of choices, whatever its case in the file, or nothing.
+func (t Table) Choice(key string, choices ...string) string {
+	value := t.Text(key)
 	if i := slices.IndexFunc(choices, func(choice string) bool { return strings.EqualFold(choice, value) }); i >= 0 {
 		return choices[i]
 	}
 	if value != "" {
-		t.fail(t.path.with(key), Suggest(value, choices), "%q is not known", value)
+		t.Fail(t.At(key), Suggest(value, choices), "%q is not known", value)
 	}
 	return ""
+}
+
+// Settings returns the table for [Entry.Settings], with prefix before each key.
+func (t Table) Settings(prefix string, except ...string) map[string]string {
+	kept := maps.Clone(t.Values)
+	for _, key := range except {
+		delete(kept, key)
+	}
+	settings := map[string]string{}
+	flatten(settings, prefix, kept)
+	return settings
 }
 
 // flatten records every value under its dotted key. A key with unusual

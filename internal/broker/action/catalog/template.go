@@ -5,100 +5,102 @@ import (
 	"strings"
 )
 
-// placeholder matches {name}, and {{name}}, which stands for the text {name}.
+// Placeholder matches {name}, and {{name}}, which stands for the text {name}.
 // Other braces are ordinary text, so GraphQL and Go templates need no escapes.
-var placeholder = regexp.MustCompile(`\{\{[A-Za-z_][\w-]*\}\}|\{[A-Za-z_][\w-]*\}`)
+var Placeholder = regexp.MustCompile(`\{\{[A-Za-z_][\w-]*\}\}|\{[A-Za-z_][\w-]*\}`)
 
-// A template is text with places for arguments.
-type template []piece
+// A Template is text with places for arguments.
+type Template []Piece
 
-// A piece is fixed text, or the name of an argument.
-type piece struct{ text, arg string }
+// A Piece is fixed text, or the name of an argument.
+type Piece struct{ Text, Arg string }
 
-func parseTemplate(text string) template {
-	var t template
+func parseTemplate(text string) Template {
+	var t Template
 	done := 0
-	for _, match := range placeholder.FindAllStringIndex(text, -1) {
+	for _, match := range Placeholder.FindAllStringIndex(text, -1) {
 		if match[0] > done {
-			t = append(t, piece{text: text[done:match[0]]})
+			t = append(t, Piece{Text: text[done:match[0]]})
 		}
 		if inner := text[match[0]+1 : match[1]-1]; inner[0] == '{' {
-			t = append(t, piece{text: inner})
+			t = append(t, Piece{Text: inner})
 		} else {
-			t = append(t, piece{arg: inner})
+			t = append(t, Piece{Arg: inner})
 		}
 		done = match[1]
 	}
 	if done < len(text) {
-		t = append(t, piece{text: text[done:]})
+		t = append(t, Piece{Text: text[done:]})
 	}
 	return t
 }
 
-// only returns the argument that is the whole template, if one is.
-func (t template) only() string {
+// Only returns the argument that is the whole template, if one is.
+func (t Template) Only() string {
 	if len(t) == 1 {
-		return t[0].arg
+		return t[0].Arg
 	}
 	return ""
 }
 
-func (t template) isFixed() bool {
+// IsFixed reports whether the template has no argument.
+func (t Template) IsFixed() bool {
 	for _, p := range t {
-		if p.arg != "" {
+		if p.Arg != "" {
 			return false
 		}
 	}
 	return true
 }
 
-func (t template) String() string {
-	return t.fill(func(name string) string { return "{" + name + "}" })
+func (t Template) String() string {
+	return t.Fill(func(name string) string { return "{" + name + "}" })
 }
 
-func (t template) fill(value func(name string) string) string {
+// Fill puts the value of each argument in its place, as it is.
+func (t Template) Fill(value func(name string) string) string {
 	var b strings.Builder
 	for _, p := range t {
-		if b.WriteString(p.text); p.arg != "" {
-			b.WriteString(value(p.arg))
+		b.WriteString(p.Text)
+		if p.Arg != "" {
+			b.WriteString(value(p.Arg))
 		}
 	}
 	return b.String()
 }
 
-// A place is what a part of a request can take.
-type place int
+// A Place is a part of a request. Any place takes a string, a number or a
+// boolean; the flags say what else, when the argument is the whole template.
+type Place struct {
+	// Name is what "sp catalog show" calls it.
+	Name                     string
+	Optional, Lists, Objects bool
+}
 
-const (
-	oneValue  place = iota // a path segment or a command's argument: always there
-	maybeText              // a header: left out with its argument
-	repeated               // a query or form value: also once for each item of a list
-	anyJSON
-)
-
-// template parses text, and checks that its arguments exist and fit the place.
-func (c *compiler) template(at path, text string, args arguments, where place) template {
+// Template parses text, and checks that its arguments exist and fit the place.
+func (c *compiler) Template(at Path, text string, args Arguments, where Place) Template {
 	t := parseTemplate(text)
 	for _, p := range t {
-		if p.arg == "" {
+		if p.Arg == "" {
 			continue
 		}
-		arg := args[p.arg]
+		arg := args[p.Arg]
 		if arg == nil {
-			suggestion := "declare it under args, or write {{" + p.arg + "}} for the text itself"
-			if near := nearest(p.arg, sortedKeys(args)); near != "" {
-				suggestion, args[near].used = "did you mean {"+near+"}?", true
+			suggestion := "declare it under args, or write {{" + p.Arg + "}} for the text itself"
+			if near := Nearest(p.Arg, SortedKeys(args)); near != "" {
+				suggestion = "did you mean {" + near + "}?"
+				args[near].goesTo(where) // so that it is not also reported as unused
 			}
-			c.fail(at, suggestion, "{%s} is not an argument", p.arg)
+			c.Fail(at, suggestion, "{%s} is not an argument", p.Arg)
 			continue
 		}
-		arg.used = true
-		whole := t.only() != ""
-		switch kind, _ := arg.schema["type"].(string); {
-		case arg.optional && (where == oneValue || !whole):
-			c.fail(at, "give it a default in place of optional", "{%s} cannot be left out here", p.arg)
-		case kind == "object" && (where != anyJSON || !whole), kind == "array" && (where < repeated || !whole):
-			c.fail(at, "use a string, a number or a boolean", "{%s} is an %s, which cannot go here", p.arg, kind)
+		arg.goesTo(where)
+		whole := t.Only() != ""
+		switch kind, _ := arg.Schema["type"].(string); {
+		case arg.optional && (!where.Optional || !whole):
+			c.Fail(at, "give it a default in place of optional", "{%s} cannot be left out here", p.Arg)
+		case kind == "object" && (!where.Objects || !whole), kind == "array" && (!where.Lists || !whole):
+			c.Fail(at, "use a string, a number or a boolean", "{%s} is an %s, which cannot go here", p.Arg, kind)
 		}
 	}
 	return t

@@ -9,7 +9,7 @@ import (
 
 	"github.com/getkin/kin-openapi/openapi3"
 
-	"github.com/spoor-audit/spoor/internal/broker/action/catalog"
+	"github.com/spoor-audit/spoor/internal/broker/action"
 	"github.com/spoor-audit/spoor/internal/broker/vault/credential"
 	"github.com/spoor-audit/spoor/internal/ui/safetext"
 )
@@ -31,7 +31,10 @@ const preface = `# A draft. Before you apply it, fix what the agent need not cho
 // could not be carried over.
 func Draft(operations []Operation, options Options) (string, error) {
 	text := preface
-	taken := map[string]bool{catalog.ToolSSHExec: true, catalog.ToolSSHDiagnose: true}
+	taken := map[string]bool{}
+	for _, name := range action.BuiltInTools() {
+		taken[name] = true
+	}
 	for _, op := range operations {
 		server := cmp.Or(options.Server, op.server)
 		if server == "" {

@@ -7,9 +7,16 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/spoor-audit/spoor/internal/broker/action"
 	"github.com/spoor-audit/spoor/internal/broker/action/catalog"
+	"github.com/spoor-audit/spoor/internal/broker/action/httpaction"
 	"github.com/spoor-audit/spoor/internal/ui/safetext"
 )
+
+func sent(call *catalog.Call) httpaction.Request {
+	request, _ := call.Request.(httpaction.Request) // a refused call has none
+	return request
+}
 
 func compileDraft(t *testing.T, file string, options Options) (string, *catalog.Catalog) {
 	t.Helper()
@@ -21,7 +28,7 @@ func compileDraft(t *testing.T, file string, options Options) (string, *catalog.
 	if err != nil {
 		t.Fatal(err)
 	}
-	c, err := catalog.Compile(catalog.Source{Text: text})
+	c, err := action.Compile(catalog.Source{Text: text})
 	if err != nil || safetext.Lines(text) != text {
 		t.Fatalf("%v\n%s", err, text)
 	}
@@ -47,14 +54,14 @@ func TestADraftMakesTheDescribedRequests(t *testing.T) {
 		{"services_update", `{"service_id":"web","if_match":"1","name":"n","parent":{"name":"p"}}`, `https://eu.example.com/v1/services/web {"name":"n","parent":{"name":"p"}}`},
 		{"login", `{"password":"p w"}`, "https://eu.example.com/v1/login password=p%20w"},
 	} {
-		if call, err := c.Bind(test[0], []byte(test[1])); err != nil || call.URL+" "+string(call.Body) != test[2] || (call.Sensitive != nil) != (test[0] == "login") {
-			t.Errorf("%s: got %s %s, %v", test[0], call.URL, call.Body, err)
+		if call, err := c.Bind(test[0], []byte(test[1])); err != nil || sent(call).URL+" "+string(sent(call).Body) != test[2] || (call.Sensitive != nil) != (test[0] == "login") {
+			t.Errorf("%s: got %s %s, %v", test[0], sent(call).URL, sent(call).Body, err)
 		}
 	}
 	if _, err := c.Bind("list_services", []byte(`{"limit":0}`)); err == nil {
 		t.Error("an exclusive minimum was lost")
 	}
-	if got := c.Entries()[1].HTTP.Returns.Paths(); !slices.Equal(got, []string{"items.id", "items.name", "nextPageToken"}) {
+	if got := c.Entries()[1].Returns; !slices.Equal(got, []string{"items.id", "items.name", "nextPageToken"}) {
 		t.Errorf("returns %q", got)
 	}
 	for _, note := range []string{"ids is left out", "Authorization is left out", "not in RE2 syntax", "api_key, which may be a secret", "cut short"} {
@@ -69,7 +76,7 @@ func TestOptionsAndVersion31(t *testing.T) {
 		"parameters":[{"name":"x","in":"query","schema":{"type":"string"}}],
 		"requestBody":{"required":true,"content":{"application/json":{"schema":{"type":["integer","null"],"exclusiveMinimum":5}}}}}}}}`)
 	text, c := compileDraft(t, file, Options{Credential: "api", Server: "https://example.com/", RequiredOnly: true})
-	if call, err := c.Bind("ssh_exec_2", []byte(`{"body":6}`)); err != nil || string(call.Body) != "6" || !strings.Contains(text, "exclusiveMinimum = 5") || strings.Contains(text, "query") {
+	if call, err := c.Bind("ssh_exec_2", []byte(`{"body":6}`)); err != nil || string(sent(call).Body) != "6" || !strings.Contains(text, "exclusiveMinimum = 5") || strings.Contains(text, "query") {
 		t.Errorf("%v\n%s", err, text)
 	}
 	operations, _ := Load(file)

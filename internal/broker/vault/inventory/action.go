@@ -30,6 +30,8 @@ type Action struct {
 	Limits      []string         `json:"limits"`
 	// Refused says why every call would be.
 	Refused string `json:"refused,omitempty"`
+
+	entry *catalog.Entry
 }
 
 // Actions describes each entry of a catalog as it stands with these credentials.
@@ -43,7 +45,8 @@ func (inv Inventory) Actions(c *catalog.Catalog) []Action {
 		row := Action{
 			Action: e.Name, Description: e.Description, Method: e.Method, Destination: e.Destination, Command: e.Command,
 			Credential: e.Credential, Approval: action.Scope(e, limits[e.Credential]), ReadOnly: e.ReadOnly, Destructive: e.Destructive,
-			Args: e.Inputs(), Returns: returns(e), Journalled: journalled(e), Limits: limitsOf(e),
+			Args: e.Inputs(), Returns: append([]string{}, e.Returns...), Journalled: journalled(e), entry: e,
+			Limits: append([]string{e.Timeout.String(), fmt.Sprintf("%d bytes to the agent", e.MaxResult)}, e.Limits...),
 		}
 		if err := action.Usable(e, limits); err != nil {
 			row.Refused = err.Error()
@@ -51,16 +54,6 @@ func (inv Inventory) Actions(c *catalog.Catalog) []Action {
 		rows = append(rows, row)
 	}
 	return rows
-}
-
-func returns(e *catalog.Entry) []string {
-	switch {
-	case e.SSH != nil:
-		return []string{"exit_status", "stdout", "stderr"}
-	case e.HTTP.Text:
-		return []string{"(the body as text)"}
-	}
-	return append([]string{}, e.HTTP.Returns.Paths()...)
 }
 
 func journalled(e *catalog.Entry) string {
@@ -76,23 +69,6 @@ func journalled(e *catalog.Entry) string {
 	return "destination, arguments (" + strings.Join(sensitive, ", ") + " by length only), status, and all that the agent gets"
 }
 
-func limitsOf(e *catalog.Entry) []string {
-	limits := []string{e.Timeout.String(), fmt.Sprintf("%d bytes to the agent", e.MaxResult)}
-	if e.SSH != nil {
-		return append(limits, "host key "+strings.Join(e.SSH.Fingerprints(), " or "))
-	}
-	if e.PrivateNetwork {
-		limits = append(limits, "private addresses allowed")
-	}
-	if e.HTTP.CA != "" {
-		limits = append(limits, "private CA")
-	}
-	if len(e.HTTP.RedirectHosts) > 0 {
-		limits = append(limits, "redirects to "+strings.Join(e.HTTP.RedirectHosts, " or "))
-	}
-	return limits
-}
-
 // WriteText writes the row as a block of labelled lines.
 func (a Action) WriteText(w io.Writer) {
 	painter := term.PainterFor(w)
@@ -104,12 +80,12 @@ func (a Action) WriteText(w io.Writer) {
 	}
 	fmt.Fprintln(w, painter.Paint(term.Bold, safetext.Line(a.Action)))
 	field("description", a.Description)
-	field("destination", strings.TrimPrefix(a.Method+" "+a.Destination, "ssh "))
+	field("destination", a.entry.Target())
 	field("command", a.Command)
 	field("credential", a.Credential)
 	field("approval", a.approval())
 	field("agent sets", a.inputs()...)
-	field("agent gets", strings.Join(a.gets(), ", "))
+	field("agent gets", strings.Join(a.entry.Gets, ", "))
 	field("journalled", a.Journalled)
 	field("limits", strings.Join(a.Limits, ", "))
 	field("REFUSED", a.Refused)
@@ -138,11 +114,4 @@ func (a Action) inputs() []string {
 		lines = append(lines, fmt.Sprintf("%s, in the %s: %s", input.Name, strings.Join(input.Places, " and "), input.Schema))
 	}
 	return lines
-}
-
-func (a Action) gets() []string {
-	if a.Command != "" {
-		return a.Returns
-	}
-	return append([]string{"the status"}, a.Returns...)
 }

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/spoor-audit/spoor/internal/broker/action"
 	"github.com/spoor-audit/spoor/internal/broker/action/catalog"
 	"github.com/spoor-audit/spoor/internal/broker/vault"
 	"github.com/spoor-audit/spoor/internal/broker/vault/credential"
@@ -75,7 +76,7 @@ func Read(h home.Home) (Inventory, error) {
 	} else if err != nil || f.Version != version {
 		return Inventory{}, fmt.Errorf("%s is damaged", h.Path(File))
 	}
-	if _, err := catalog.Compile(f.Catalog); err != nil {
+	if _, err := action.Compile(f.Catalog); err != nil {
 		return Inventory{}, fmt.Errorf("%s is damaged", h.Path(File))
 	}
 	return f.Inventory, nil

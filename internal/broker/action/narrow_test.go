@@ -1,8 +1,10 @@
-package catalog
+package action
 
 import (
 	"strings"
 	"testing"
+
+	"github.com/spoor-audit/spoor/internal/broker/action/catalog"
 )
 
 const posting = "[actions.a]\ncredential = 'c'\nmethod = 'POST'\nurl = 'https://api.example.com/'\n"
@@ -16,7 +18,7 @@ func TestAShellNeverRunsAnArgument(t *testing.T) {
 		`"sh", "-ce", 'echo "$1"', "sh", "{x}"`:      false,
 		`"grep", "-c", "--", "{x}", "log"`:           false,
 	} {
-		_, err := Compile(Source{Text: "[commands.c]\nargs.x = { type = 'string' }\nargv = [" + argv + "]"})
+		_, err := Compile(catalog.Source{Text: "[commands.c]\nargs.x = { type = 'string' }\nargv = [" + argv + "]"})
 		if (err != nil) != refused || refused && !strings.Contains(err.Error(), "as code") {
 			t.Errorf("%s: got %v", argv, err)
 		}
@@ -41,7 +43,7 @@ func TestSmallArgumentsCannotGrowWithoutBound(t *testing.T) {
 	if err == nil || len(call.ShownDestination) > 100 {
 		t.Errorf("got %v, and a destination of %d bytes", err, len(call.ShownDestination))
 	}
-	if _, err := Compile(Source{Text: posting + "json.x = '{x}'\nargs.x = { format = 'regex' }"}); err == nil {
+	if _, err := Compile(catalog.Source{Text: posting + "json.x = '{x}'\nargs.x = { format = 'regex' }"}); err == nil {
 		t.Error("an agent can have a regular expression compiled")
 	}
 }

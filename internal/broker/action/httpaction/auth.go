@@ -1,4 +1,4 @@
-package httpexec
+package httpaction
 
 import (
 	"crypto/sha256"
@@ -17,6 +17,9 @@ import (
 	"github.com/spoor-audit/spoor/internal/broker/vault/credential"
 )
 
+// canPresent reports whether authenticate has a use for a kind of credential.
+func canPresent(kind credential.Kind) bool { return kind != credential.SSH }
+
 // authenticate adds the credential to a request or to its transport.
 func (c Client) authenticate(request *http.Request, h hop, via *transport, secret credential.Credential) error {
 	if !secret.MayGoTo(h.host) {
@@ -34,7 +37,7 @@ func (c Client) authenticate(request *http.Request, h hop, via *transport, secre
 	case credential.SigV4:
 		return c.sign(request, h.body, secret, time.Now())
 	case credential.OAuth2:
-		token, err := c.Tokens.get(request.Context(), secret)
+		token, err := c.tokens.get(request.Context(), secret)
 		if err != nil {
 			return err
 		}
@@ -79,6 +82,6 @@ func (c Client) sign(request *http.Request, body []byte, secret credential.Crede
 	}
 	// For some minutes, the signature lets anyone repeat the request.
 	_, signature, _ := strings.Cut(request.Header.Get("Authorization"), "Signature=")
-	c.Secrets.AddPassingWhole(signature)
+	c.secrets.AddPassingWhole(signature)
 	return nil
 }

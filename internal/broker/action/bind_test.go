@@ -1,4 +1,4 @@
-package catalog
+package action
 
 import (
 	"encoding/json"
@@ -9,6 +9,10 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/spoor-audit/spoor/internal/broker/action/catalog"
+	"github.com/spoor-audit/spoor/internal/broker/action/httpaction"
+	"github.com/spoor-audit/spoor/internal/broker/action/sshaction"
 )
 
 const placesCatalog = `
@@ -62,7 +66,7 @@ argv = ["login", "{pin}"]
 args = { pin = { type = "string", sensitive = true } }
 `
 
-func bind(t *testing.T, tool, args string) *Call {
+func bind(t *testing.T, tool, args string) *catalog.Call {
 	t.Helper()
 	call, err := mustCompile(t, placesCatalog).Bind(tool, []byte(args))
 	if err != nil {
@@ -70,6 +74,9 @@ func bind(t *testing.T, tool, args string) *Call {
 	}
 	return call
 }
+
+func sent(call *catalog.Call) httpaction.Request { return call.Request.(httpaction.Request) }
+func commandOf(call *catalog.Call) string        { return call.Request.(sshaction.Request).Command }
 
 func same(t *testing.T, got, want string) {
 	t.Helper()
@@ -80,23 +87,23 @@ func same(t *testing.T, got, want string) {
 
 func TestEachArgumentIsEncodedForItsPlace(t *testing.T) {
 	call := bind(t, "everywhere", `{"segment":"a?b#c d:é%","text":"x&y=\"z\" {n}","n":9007199254740993,"tags":["a+b","c"],"trace":"t 1","object":{"a":0.10}}`)
-	same(t, call.URL, "https://api.example.com/v1/a%3Fb%23c%20d%3A%C3%A9%25/x?fixed=a%26b&flag&q=name%3Ax%26y%3D%22z%22%20%7Bn%7D&limit=5&n=9007199254740993&tag=a%2Bb&tag=c")
-	same(t, string(call.Body), `{"n":9007199254740993,"nested":[{"o":{"a":0.10}}],"note":"n is 9007199254740993, {n} and { n }","tags":["a+b","c"],"text":"x&y=\"z\" {n}"}`)
-	same(t, call.Header.Get("X-Trace")+" "+call.Header.Get("Content-Type"), "t 1 application/json")
-	same(t, call.ShownDestination, call.URL)
+	same(t, sent(call).URL, "https://api.example.com/v1/a%3Fb%23c%20d%3A%C3%A9%25/x?fixed=a%26b&flag&q=name%3Ax%26y%3D%22z%22%20%7Bn%7D&limit=5&n=9007199254740993&tag=a%2Bb&tag=c")
+	same(t, string(sent(call).Body), `{"n":9007199254740993,"nested":[{"o":{"a":0.10}}],"note":"n is 9007199254740993, {n} and { n }","tags":["a+b","c"],"text":"x&y=\"z\" {n}"}`)
+	same(t, sent(call).Header.Get("X-Trace")+" "+sent(call).Header.Get("Content-Type"), "t 1 application/json")
+	same(t, call.ShownDestination, sent(call).URL)
 
 	call = bind(t, "form", `{"project":"group/name","file":"docs/a b.md","pin":"a&b="}`)
-	same(t, call.URL, "https://example.com/group%2Fname/files/docs/a%20b.md/.s?pin=a%26b%3D")
-	same(t, string(call.Body), "a%20b=c%26d&pin=a%26b%3D")
+	same(t, sent(call).URL, "https://example.com/group%2Fname/files/docs/a%20b.md/.s?pin=a%26b%3D")
+	same(t, string(sent(call).Body), "a%20b=c%26d&pin=a%26b%3D")
 }
 
 func TestDefaultsAndOptionalArguments(t *testing.T) {
 	call := bind(t, "everywhere", "")
-	same(t, call.URL, "https://api.example.com/v1/s/x?fixed=a%26b&flag&q=name%3A&limit=5&n=1")
-	same(t, string(call.Body), `{"n":1,"nested":[{}],"note":"n is 1, {n} and { n }","text":""}`)
-	same(t, string(Encode(call.ShownArgs)), `{"n":1,"segment":"s","text":""}`)
-	same(t, string(bind(t, "everywhere", ` {"text":"", "n":10e-1} `).Exact()), string(call.Exact()))
-	if slices.Equal(bind(t, "everywhere", `{"trace":"x"}`).Exact(), call.Exact()) {
+	same(t, sent(call).URL, "https://api.example.com/v1/s/x?fixed=a%26b&flag&q=name%3A&limit=5&n=1")
+	same(t, string(sent(call).Body), `{"n":1,"nested":[{}],"note":"n is 1, {n} and { n }","text":""}`)
+	same(t, string(catalog.Encode(call.ShownArgs)), `{"n":1,"segment":"s","text":""}`)
+	same(t, string(bind(t, "everywhere", ` {"text":"", "n":10e-1} `).Request.Exact()), string(call.Request.Exact()))
+	if slices.Equal(bind(t, "everywhere", `{"trace":"x"}`).Request.Exact(), call.Request.Exact()) {
 		t.Error("a header makes no difference to the exact request")
 	}
 }
@@ -110,11 +117,11 @@ func TestArgumentsThatAreRefused(t *testing.T) {
 		}
 	}
 	for _, segment := range []string{"", ".", "..", "%2e%2e", "%2E.", "%252e%252e", "..;x", ".. ", "..?", "．．", "a/b", "/", "../admin", "a%2Fb", "a%252fb", `a\b`, "a%5Cb", "a\n", "a%00", "a／b"} {
-		refused("everywhere", string(Encode(map[string]any{"segment": segment})), "part of a path")
+		refused("everywhere", string(catalog.Encode(map[string]any{"segment": segment})), "part of a path")
 	}
 	for _, file := range []string{"a/../b", "/a", "a/", "a//b", "a/%2e%2e/b", "a%2F..%2Fb"} {
-		refused("form", string(Encode(map[string]any{"pin": "a", "file": file})), "part of a path")
-		refused("form", string(Encode(map[string]any{"pin": "a", "project": file})), "part of a path")
+		refused("form", string(catalog.Encode(map[string]any{"pin": "a", "file": file})), "part of a path")
+		refused("form", string(catalog.Encode(map[string]any{"pin": "a", "project": file})), "part of a path")
 	}
 	refused("form", `{"pin":"a","suffix":";x"}`, "another path")
 	refused("form", `{}`, "pin is required")
@@ -122,7 +129,7 @@ func TestArgumentsThatAreRefused(t *testing.T) {
 		`{"url":"https://other.example"}`: "unknown arguments", `{"segmnt":"a"}`: `did you mean "segment"`, `{"object":{"b":1}}`: "additional properties",
 		`{"n":9007199254740994}`: "maximum", `{"n":1.5}`: "integer", `{"n":"1"}`: "integer", `{"n":null}`: "integer", `{"n":1e999999999}`: "exponent",
 		`{"n":1,"n":2}`: "twice", `[]`: "JSON object", `{} {}`: "JSON object", "{\"text\":\"\xff\"}": "JSON object", `{"trace":"a\r\nHost: b"}`: "control character",
-		`{"text":"` + strings.Repeat("a", defaultArgs) + `"}`:                "the limit is 32768",
+		`{"text":"` + strings.Repeat("a", catalog.DefaultMaxArgs) + `"}`:     "the limit is 32768",
 		`{"tags":` + strings.Repeat("[", 99) + strings.Repeat("]", 99) + `}`: "nested",
 	} {
 		refused("everywhere", args, want)
@@ -138,10 +145,10 @@ func TestArgumentsThatAreRefused(t *testing.T) {
 		`{"host_id":"h","command_id":"flags","args":{"name":"` + strings.Repeat("a", 40000) + `"}}`: "the limit is",
 		`{"command_id":"flags"}`: "host_id is required",
 	} {
-		refused(ToolSSHExec, args, want)
+		refused(sshaction.ToolExec, args, want)
 	}
-	refused(ToolSSHDiagnose, `{"host_id":"h","command":"`+strings.Repeat("a", diagnoseCommand+1)+`"}`, "up to 2048 bytes")
-	refused(ToolSSHDiagnose, `{"host_id":"h","command":"id","pty":true}`, "unknown arguments")
+	refused(sshaction.ToolDiagnose, `{"host_id":"h","command":"`+strings.Repeat("a", 2049)+`"}`, "up to 2048 bytes")
+	refused(sshaction.ToolDiagnose, `{"host_id":"h","command":"id","pty":true}`, "unknown arguments")
 }
 
 func TestWhatIsNotOnOffer(t *testing.T) {
@@ -150,12 +157,12 @@ func TestWhatIsNotOnOffer(t *testing.T) {
 		tool, args string
 		want       error
 	}{
-		{"run", `{}`, ErrUnknownTool},
-		{"ssh_exec:h:flags", `{}`, ErrUnknownTool},
-		{ToolSSHExec, `{"host_id":"nowhere","command_id":"flags"}`, ErrNotOffered},
-		{ToolSSHExec, `{"host_id":"h","command_id":"sh"}`, ErrNotOffered},
-		{ToolSSHExec, `{"host_id":"other","command_id":"print","args":{"a":"a","b":"b"}}`, ErrNotOffered},
-		{ToolSSHDiagnose, `{"host_id":"other","command":"id"}`, ErrNotOffered},
+		{"run", `{}`, catalog.ErrUnknownTool},
+		{"ssh_exec:h:flags", `{}`, catalog.ErrUnknownTool},
+		{sshaction.ToolExec, `{"host_id":"nowhere","command_id":"flags"}`, catalog.ErrNotOffered},
+		{sshaction.ToolExec, `{"host_id":"h","command_id":"sh"}`, catalog.ErrNotOffered},
+		{sshaction.ToolExec, `{"host_id":"other","command_id":"print","args":{"a":"a","b":"b"}}`, catalog.ErrNotOffered},
+		{sshaction.ToolDiagnose, `{"host_id":"other","command":"id"}`, catalog.ErrNotOffered},
 	} {
 		if _, err := c.Bind(test.tool, []byte(test.args)); !errors.Is(err, test.want) {
 			t.Errorf("%s %s: got %v", test.tool, test.args, err)
@@ -168,14 +175,14 @@ func TestSensitiveArgumentsAreShownByLength(t *testing.T) {
 	for _, test := range [][2]string{
 		{"form", `{"pin":"opensesame"}`}, {"form", `{"pin":"opensesame1"}`}, {"form", `{"pim":"opensesame"}`}, {"form", `{"pin":["opensesame"]}`},
 		{"form", `{"pin":"opensesame"`}, {"from", `{"pin":"opensesame"}`},
-		{ToolSSHExec, `{"host_id":"h","command_id":"login","args":{"pin":"opensesame"}}`},
-		{ToolSSHExec, `{"host_id":"h","command_id":"login","args":{"pin":"-opensesame"}}`},
-		{ToolSSHExec, `{"host_id":"h","command_id":"login","pin":"opensesame"}`},
-		{ToolSSHExec, `{"host_id":"h","command_id":"login","args":"opensesame"}`},
-		{ToolSSHExec, `{"host_id":"h","command_id":"logon","args":{"pin":"opensesame"}}`},
+		{sshaction.ToolExec, `{"host_id":"h","command_id":"login","args":{"pin":"opensesame"}}`},
+		{sshaction.ToolExec, `{"host_id":"h","command_id":"login","args":{"pin":"-opensesame"}}`},
+		{sshaction.ToolExec, `{"host_id":"h","command_id":"login","pin":"opensesame"}`},
+		{sshaction.ToolExec, `{"host_id":"h","command_id":"login","args":"opensesame"}`},
+		{sshaction.ToolExec, `{"host_id":"h","command_id":"logon","args":{"pin":"opensesame"}}`},
 	} {
 		call, err := c.Bind(test[0], []byte(test[1]))
-		shown := string(Encode([]any{call.ShownArgs, call.ShownDestination, call.ShownCommand}))
+		shown := string(catalog.Encode([]any{call.ShownArgs, call.ShownDestination, call.ShownCommand}))
 		if err != nil {
 			shown += err.Error()
 		}
@@ -187,13 +194,12 @@ func TestSensitiveArgumentsAreShownByLength(t *testing.T) {
 }
 
 func TestCommandLines(t *testing.T) {
-	same(t, bind(t, ToolSSHExec, `{"host_id":"h","command_id":"flags","args":{"flag":"-a"}}`).Command, "ls -a -- n-x")
-	call := bind(t, ToolSSHDiagnose, `{"host_id":"h","command":"df -h | tail -1"}`)
+	same(t, commandOf(bind(t, sshaction.ToolExec, `{"host_id":"h","command_id":"flags","args":{"flag":"-a"}}`)), "ls -a -- n-x")
+	call := bind(t, sshaction.ToolDiagnose, `{"host_id":"h","command":"df -h | tail -1"}`)
 	same(t, call.ShownCommand+" on "+call.ShownDestination, "df -h | tail -1 on ssh://agent@build.example.com:22")
 	if !call.Entry.PerCall || call.Entry.ReadOnly {
 		t.Error("ssh_diagnose must be confirmed for each call")
 	}
-	same(t, quoteCommand([]string{"A=b", "c=d"})+"; "+quoteCommand([]string{"time", "if"}), "'A=b' c=d; 'time' if")
 }
 
 func TestEachElementReachesARealShellAsOneArgument(t *testing.T) {
@@ -208,11 +214,11 @@ func TestEachElementReachesARealShellAsOneArgument(t *testing.T) {
 	var script, want string
 	for range 1500 {
 		a, b := value(), value()
-		call, err := c.Bind(ToolSSHExec, Encode(map[string]any{"host_id": "h", "command_id": "print", "args": map[string]any{"a": a, "b": b}}))
+		call, err := c.Bind(sshaction.ToolExec, catalog.Encode(map[string]any{"host_id": "h", "command_id": "print", "args": map[string]any{"a": a, "b": b}}))
 		if (err != nil) != strings.HasPrefix(a, "-") {
 			t.Fatalf("%q: %v", a, err)
 		} else if err == nil {
-			script, want = script+call.Command+"\n", want+a+"\x00--name="+b+"\x00it's fixed\x00"
+			script, want = script+commandOf(call)+"\n", want+a+"\x00--name="+b+"\x00it's fixed\x00"
 		}
 	}
 	for _, shell := range []string{"sh", "bash", "dash", "zsh", "ksh", "fish"} {
@@ -228,42 +234,20 @@ func TestEachElementReachesARealShellAsOneArgument(t *testing.T) {
 	}
 }
 
-func TestSelect(t *testing.T) {
-	var document any
-	if err := json.Unmarshal([]byte(`{"a":1,"hidden":2,"user":{"login":"x","token":"y"},"none":null,"plain":"text","a.b":3,
-		"items":[{"id":1,"t":[{"n":"a","x":0}],"x":0},"stray",{"x":0}],"byName":{"k":{"v":1,"w":2,"x":0}}}`), &document); err != nil {
-		t.Fatal(err)
-	}
-	for paths, want := range map[string]string{
-		"a user.login missing.x": `{"a":1,"user":{"login":"x"}}`, "items[].id items.t[].n": `{"items":[{"id":1,"t":[{"n":"a"}]},{}]}`,
-		"none.x plain.x": `{"none":null}`, `a\.b`: `{"a.b":3}`, "byName.*.v byName.k.w": `{"byName":{"k":{"v":1,"w":2}}}`,
-		"user user.login": `{"user":{"login":"x","token":"y"}}`, "[].a": `{"a":1}`,
-	} {
-		fields := Fields{}
-		for path := range strings.FieldsSeq(paths) {
-			if !fields.add(path) {
-				t.Fatal(path)
-			}
-		}
-		selected, _ := fields.Select(document)
-		same(t, string(Encode(selected)), want)
-	}
-}
-
 func FuzzBind(f *testing.F) {
 	c := mustCompile(f, placesCatalog)
 	f.Add(`{"segment":"a?b","text":"#","tags":["&"],"n":1e2}`)
 	f.Add(`{"host_id":"h","command_id":"flags","args":{"name":"x"}}`)
 	f.Fuzz(func(t *testing.T, args string) {
-		for _, tool := range []string{"everywhere", ToolSSHExec, ToolSSHDiagnose} {
+		for _, tool := range []string{"everywhere", sshaction.ToolExec, sshaction.ToolDiagnose} {
 			call, err := c.Bind(tool, []byte(args))
-			if Encode(call.ShownArgs); err != nil || call.URL == "" {
+			if catalog.Encode(call.ShownArgs); err != nil || tool != "everywhere" {
 				continue
 			}
-			u, err := url.Parse(call.URL)
+			u, err := url.Parse(sent(call).URL)
 			if err != nil || u.Host != "api.example.com" || u.Fragment != "" || strings.Count(u.Path, "/") != 3 ||
-				u.JoinPath().EscapedPath() != u.EscapedPath() || len(u.Query()["fixed"]) != 1 || !json.Valid(call.Body) {
-				t.Fatalf("%s gave %s", args, call.URL)
+				u.JoinPath().EscapedPath() != u.EscapedPath() || len(u.Query()["fixed"]) != 1 || !json.Valid(sent(call).Body) {
+				t.Fatalf("%s gave %s", args, sent(call).URL)
 			}
 		}
 	})

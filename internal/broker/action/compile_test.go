@@ -1,4 +1,4 @@
-package catalog
+package action
 
 import (
 	"encoding/json"
@@ -9,6 +9,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/spoor-audit/spoor/internal/broker/action/catalog"
+	"github.com/spoor-audit/spoor/internal/broker/action/sshaction"
 	"github.com/spoor-audit/spoor/internal/testkit/testcert"
 )
 
@@ -39,16 +41,16 @@ argv = ["systemctl", "status", "--", "{service}"]
 args = { service = { type = "string", pattern = "^[a-z0-9-]{1,48}$" } }
 `
 
-func mustCompile(t testing.TB, text string) *Catalog {
+func mustCompile(t testing.TB, text string) *catalog.Catalog {
 	t.Helper()
-	c, err := Compile(Source{Text: text})
+	c, err := Compile(catalog.Source{Text: text})
 	if err != nil {
 		t.Fatal(err)
 	}
 	return c
 }
 
-func fingerprints(c *Catalog) (all []string) {
+func fingerprints(c *catalog.Catalog) (all []string) {
 	for _, e := range c.Entries() {
 		all = append(all, e.Fingerprint())
 	}
@@ -73,17 +75,17 @@ func TestTheDocumentedCatalog(t *testing.T) {
 	const schema = `{"additionalProperties":false,"properties":{"environment":{"enum":["staging","production"]},` +
 		`"service":{"pattern":"^[a-z0-9-]{1,48}$","type":"string"}},"required":["environment","service"],"type":"object"}`
 	if len(tools) != 2 || tools[0].Name != "deployment_status" || string(tools[0].InputSchema) != schema || !tools[0].ReadOnly || tools[0].Destructive {
-		t.Fatalf("got %s", Encode(tools))
+		t.Fatalf("got %s", catalog.Encode(tools))
 	}
 	var exec struct{ Properties map[string]any }
 	if err := json.Unmarshal(tools[1].InputSchema, &exec); err != nil {
 		t.Fatal(err)
 	}
-	if tools[1].Name != ToolSSHExec || tools[1].ReadOnly || !tools[1].Destructive || !slices.Equal(sortedKeys(exec.Properties), []string{"args", "command_id", "host_id"}) {
-		t.Errorf("got %s", Encode(tools[1]))
+	if tools[1].Name != sshaction.ToolExec || tools[1].ReadOnly || !tools[1].Destructive || !slices.Equal(catalog.SortedKeys(exec.Properties), []string{"args", "command_id", "host_id"}) {
+		t.Errorf("got %s", catalog.Encode(tools[1]))
 	}
-	if tools := mustCompile(t, strings.Replace(documented, "user ", "diagnose = true\nuser ", 1)).Tools(); len(tools) != 3 || tools[1].Name != ToolSSHDiagnose {
-		t.Errorf("with diagnose: %s", Encode(tools))
+	if tools := mustCompile(t, strings.Replace(documented, "user ", "diagnose = true\nuser ", 1)).Tools(); len(tools) != 3 || tools[1].Name != sshaction.ToolDiagnose {
+		t.Errorf("with diagnose: %s", catalog.Encode(tools))
 	}
 }
 
@@ -101,7 +103,7 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 			t.Errorf("%s: %v", name, err)
 		}
 	}
-	if _, _, err := Load(write(t, t.TempDir(), "catalog.toml", strings.Repeat("#", maxFile+1))); err == nil || !strings.Contains(err.Error(), "limit") {
+	if _, _, err := Load(write(t, t.TempDir(), "catalog.toml", strings.Repeat("#", 1<<20+1))); err == nil || !strings.Contains(err.Error(), "limit") {
 		t.Errorf("an oversized file: %v", err)
 	}
 }
@@ -109,7 +111,7 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 func TestTheCAIsCopiedAndCounts(t *testing.T) {
 	dir := t.TempDir()
 	file := write(t, dir, "catalog.toml", strings.Replace(documented, `# ca_file = "ca.pem" `, `ca_file = "ca.pem" #`, 1))
-	var versions []*Catalog
+	var versions []*catalog.Catalog
 	for range 2 {
 		certificate, key := testcert.New(t, "ca")
 		write(t, dir, "ca.pem", certificate+key)
@@ -123,7 +125,7 @@ func TestTheCAIsCopiedAndCounts(t *testing.T) {
 		}
 		versions = append(versions, stored)
 	}
-	if diff := Diff(versions[0], versions[1]); len(diff) != 2 || !strings.Contains(diff[0], "now trusting a private CA") || fingerprints(versions[0])[0] == fingerprints(versions[1])[0] {
+	if diff := catalog.Diff(versions[0], versions[1]); len(diff) != 2 || !strings.Contains(diff[0], "now trusting a private CA") || fingerprints(versions[0])[0] == fingerprints(versions[1])[0] {
 		t.Errorf("a new CA shows as %q", diff)
 	}
 }
@@ -211,8 +213,8 @@ argv = "ls -l"  #! one string for each argument
 `
 
 func TestEveryMistakeIsReportedOnItsLine(t *testing.T) {
-	_, err := Compile(Source{Text: mistaken})
-	problems, _ := errors.AsType[Problems](err)
+	_, err := Compile(catalog.Source{Text: mistaken})
+	problems, _ := errors.AsType[catalog.Problems](err)
 	reported := map[int]string{}
 	for _, p := range problems {
 		if reported[p.Line] += p.String() + "\n"; p.Suggestion == "" {
@@ -231,13 +233,13 @@ func TestSyntaxErrors(t *testing.T) {
 		`url = “https://example.com”`: "straight quotes", `pattern = "^\d+$"`: "single quotes", `method = GET`: "in quotes",
 		`[actions.a]`: "keep one of the two", "x\u00a0= 1": "no-break", "```toml": "Markdown",
 	} {
-		_, err := Compile(Source{Text: "[actions.a]\n\n" + line + "\n"})
-		if problems, _ := errors.AsType[Problems](err); len(problems) != 1 || problems[0].Line != 3 || !strings.Contains(problems[0].Suggestion, want) {
+		_, err := Compile(catalog.Source{Text: "[actions.a]\n\n" + line + "\n"})
+		if problems, _ := errors.AsType[catalog.Problems](err); len(problems) != 1 || problems[0].Line != 3 || !strings.Contains(problems[0].Suggestion, want) {
 			t.Errorf("%s: got %v, want %q", line, err, want)
 		}
 	}
 	for _, text := range []string{"x = " + strings.Repeat("[", 400_000) + strings.Repeat("]", 400_000), "[" + strings.Repeat("a.", 5000) + "a]"} {
-		if _, err := Compile(Source{Text: text}); err == nil {
+		if _, err := Compile(catalog.Source{Text: text}); err == nil {
 			t.Error("endless nesting was accepted")
 		}
 	}
@@ -284,7 +286,7 @@ func TestDiff(t *testing.T) {
 		{`commands   = ["read_service_status"]`, "diagnose = true", []string{"+ ssh_diagnose:build-staging", "+   the agent sets command", "- ssh_exec:build-staging:read_service_status"}},
 	} {
 		old, next := mustCompile(t, base), mustCompile(t, strings.Replace(base, test.old, test.new, 1))
-		if got := Diff(old, next); !slices.EqualFunc(got, test.want, strings.HasPrefix) || slices.Equal(fingerprints(old), fingerprints(next)) != (got == nil) {
+		if got := catalog.Diff(old, next); !slices.EqualFunc(got, test.want, strings.HasPrefix) || slices.Equal(fingerprints(old), fingerprints(next)) != (got == nil) {
 			t.Errorf("%s to %s: got %q", test.old, test.new, got)
 		}
 	}
@@ -295,14 +297,14 @@ func FuzzCompile(f *testing.F) {
 	f.Add(mistaken)
 	f.Add(placesCatalog)
 	f.Fuzz(func(t *testing.T, text string) {
-		c, err := Compile(Source{Text: text})
+		c, err := Compile(catalog.Source{Text: text})
 		if err != nil {
 			return
 		}
-		if diff := Diff(c, c); diff != nil {
+		if diff := catalog.Diff(c, c); diff != nil {
 			t.Fatal(diff)
 		}
-		Diff(new(Catalog), c)
+		catalog.Diff(new(catalog.Catalog), c)
 		for _, tool := range c.Tools() {
 			if call, _ := c.Bind(tool.Name, nil); call == nil || !json.Valid(tool.InputSchema) {
 				t.Fatal(tool)

@@ -1,4 +1,4 @@
-package catalog
+package httpaction
 
 import (
 	"errors"
@@ -11,60 +11,68 @@ import (
 	"golang.org/x/net/http/httpguts"
 	"golang.org/x/text/unicode/norm"
 
+	"github.com/spoor-audit/spoor/internal/broker/action/catalog"
 	"github.com/spoor-audit/spoor/internal/broker/action/endpoint"
 )
 
-func bindHTTP(call *Call, given map[string]any) error {
-	spec := call.Entry.HTTP
-	v, err := call.Entry.args.check(given)
-	call.ShownArgs, call.Sensitive = v.shown(), v.sensitive()
+func (a *action) bind(call *catalog.Call, given map[string]any) error {
+	v, err := a.Args.Check(given)
+	call.ShownArgs, call.Sensitive = v.Shown(), v.Sensitive()
 	if err != nil {
 		return err
 	}
-	if call.URL, err = v.url(call.Entry, false); err != nil {
+	r := a.base
+	if r.URL, err = a.url(v, false); err != nil {
 		return err
 	}
 	// A list repeats its parameter's name, so small arguments can make a large URL.
-	if len(call.URL) > maxURL {
-		return fmt.Errorf("the URL would take %d bytes, and the limit is %d", len(call.URL), maxURL)
+	if len(r.URL) > maxURL {
+		return fmt.Errorf("the URL would take %d bytes, and the limit is %d", len(r.URL), maxURL)
 	}
-	if call.ShownDestination, err = v.url(call.Entry, true); err != nil {
+	if call.ShownDestination, err = a.url(v, true); err != nil {
 		return err
 	}
-	call.Header = http.Header{"Accept-Encoding": {"gzip"}}
-	if len(spec.Returns) > 0 {
-		call.Header.Set("Accept", "application/json")
+	r.Header = http.Header{"Accept-Encoding": {"gzip"}}
+	if len(a.fields) > 0 {
+		r.Header.Set("Accept", "application/json")
 	}
 	switch {
-	case spec.json != nil:
-		body, present, err := v.json(spec.json)
+	case a.json != nil:
+		body, present, err := fillJSON(v, a.json)
 		if err != nil {
 			return err
 		}
 		if present {
-			call.Body = Encode(body)
-			call.Header.Set("Content-Type", "application/json")
+			r.Body = catalog.Encode(body)
+			r.Header.Set("Content-Type", "application/json")
 		}
-	case spec.form != nil:
-		form, err := v.pairs(spec.form, false)
+	case a.form != nil:
+		form, err := encodePairs(v, a.form, false)
 		if err != nil {
 			return err
 		}
-		call.Body = []byte(form)
-		call.Header.Set("Content-Type", "application/x-www-form-urlencoded")
+		r.Body = []byte(form)
+		r.Header.Set("Content-Type", "application/x-www-form-urlencoded")
 	}
-	return v.setHeaders(call.Header, spec.headers)
+	if err := setHeaders(v, r.Header, a.headers); err != nil {
+		return err
+	}
+	call.Request = r
+	return nil
 }
 
+// Exact implements [catalog.Request].
+func (r Request) Exact() []byte { return catalog.Encode([]any{r.Method, r.URL, r.Header, r.Body}) }
+
 // url builds the URL, or with hide what is shown of it.
-func (v values) url(entry *Entry, hide bool) (string, error) {
-	built := "https://" + endpoint.Authority(entry.Host)
-	for _, segment := range entry.HTTP.path {
-		text, err := v.fill(segment, func(name, text string) (string, error) {
-			if hide && v.args[name].sensitive {
-				return hidden(text), nil
+func (a *action) url(v catalog.Values, hide bool) (string, error) {
+	built := "https://" + endpoint.Authority(a.Host)
+	for _, segment := range a.path {
+		text, err := v.Fill(segment, func(name, text string) (string, error) {
+			if hide && v.Args[name].Sensitive {
+				return catalog.Hidden(text), nil
 			}
-			return pathValue(name, text, v.args[name].slashes)
+			return pathValue(name, text, v.Args[name].Slashes)
 		})
 		if err != nil {
 			return "", err
@@ -74,7 +82,7 @@ func (v values) url(entry *Entry, hide bool) (string, error) {
 		}
 		built += "/" + text
 	}
-	query, err := v.pairs(entry.HTTP.query, hide)
+	query, err := encodePairs(v, a.query, hide)
 	if query != "" {
 		built += "?" + query
 	}
@@ -139,8 +147,8 @@ func escapeExcept(text, keep string) string {
 	return b.String()
 }
 
-// pairs encodes a query or a form.
-func (v values) pairs(fields []field, hide bool) (string, error) {
+// encodePairs encodes a query or a form.
+func encodePairs(v catalog.Values, fields []field, hide bool) (string, error) {
 	var pairs []string
 	for _, f := range fields {
 		name := escapeExcept(f.name, "")
@@ -148,7 +156,7 @@ func (v values) pairs(fields []field, hide bool) (string, error) {
 			pairs = append(pairs, name)
 			continue
 		}
-		texts, err := v.pairValues(f.value, hide)
+		texts, err := pairValues(v, f.value, hide)
 		if err != nil {
 			return "", err
 		}
@@ -159,46 +167,46 @@ func (v values) pairs(fields []field, hide bool) (string, error) {
 	return strings.Join(pairs, "&"), nil
 }
 
-func (v values) pairValues(t template, hide bool) ([]string, error) {
-	if v.omits(t) {
+func pairValues(v catalog.Values, t catalog.Template, hide bool) ([]string, error) {
+	if v.Omits(t) {
 		return nil, nil
 	}
-	list, isList := v.given[t.only()].([]any)
-	if isList && hide && v.args[t.only()].sensitive {
-		return []string{hidden(list)}, nil
+	list, isList := v.Given[t.Only()].([]any)
+	if isList && hide && v.Args[t.Only()].Sensitive {
+		return []string{catalog.Hidden(list)}, nil
 	} else if isList {
 		texts := make([]string, len(list))
 		for i, item := range list {
-			text, ok := scalarText(item)
+			text, ok := catalog.ScalarText(item)
 			if !ok {
-				return nil, fmt.Errorf("%s may hold only strings, numbers and booleans", t.only())
+				return nil, fmt.Errorf("%s may hold only strings, numbers and booleans", t.Only())
 			}
 			texts[i] = escapeExcept(text, "")
 		}
 		return texts, nil
 	}
-	encoded := make(template, len(t))
+	encoded := make(catalog.Template, len(t))
 	for i, p := range t {
-		encoded[i] = piece{escapeExcept(p.text, ""), p.arg}
+		encoded[i] = catalog.Piece{Text: escapeExcept(p.Text, ""), Arg: p.Arg}
 	}
-	text, err := v.fill(encoded, func(name, text string) (string, error) {
-		if hide && v.args[name].sensitive {
-			return hidden(text), nil
+	text, err := v.Fill(encoded, func(name, text string) (string, error) {
+		if hide && v.Args[name].Sensitive {
+			return catalog.Hidden(text), nil
 		}
 		return escapeExcept(text, ""), nil
 	})
 	return []string{text}, err
 }
 
-func (v values) setHeaders(header http.Header, fields []field) error {
+func setHeaders(v catalog.Values, header http.Header, fields []field) error {
 	for _, f := range fields {
 		header.Del(f.name)
 	}
 	for _, f := range fields {
-		if v.omits(f.value) {
+		if v.Omits(f.value) {
 			continue
 		}
-		text, err := v.fill(f.value, nil)
+		text, err := v.Fill(f.value, nil)
 		if err != nil {
 			return err
 		}
@@ -210,22 +218,23 @@ func (v values) setHeaders(header http.Header, fields []field) error {
 	return nil
 }
 
-// json fills a body. A string that is just {name} becomes the argument itself,
+// fillJSON fills a body. A string that is just {name} becomes the argument itself,
 // of whatever type, and is not present if the argument is not.
-func (v values) json(node any) (filled any, present bool, err error) {
+func fillJSON(v catalog.Values, node any) (filled any, present bool, err error) {
 	switch node := node.(type) {
-	case template:
-		if name := node.only(); name != "" {
-			filled, present = v.given[name]
+	case catalog.Template:
+		if name := node.Only(); name != "" {
+			filled, present = v.Given[name]
 			return filled, present, nil
 		}
-		filled, err = v.fill(node, nil)
+		filled, err = v.Fill(node, nil)
 		return filled, true, err
 	case []any:
 		list := []any{}
 		for _, inner := range node {
-			item, present, failure := v.json(inner)
-			if err = errors.Join(err, failure); present {
+			item, present, failure := fillJSON(v, inner)
+			err = errors.Join(err, failure)
+			if present {
 				list = append(list, item)
 			}
 		}
@@ -233,8 +242,9 @@ func (v values) json(node any) (filled any, present bool, err error) {
 	case map[string]any:
 		object := map[string]any{}
 		for key, inner := range node {
-			item, present, failure := v.json(inner)
-			if err = errors.Join(err, failure); present {
+			item, present, failure := fillJSON(v, inner)
+			err = errors.Join(err, failure)
+			if present {
 				object[key] = item
 			}
 		}

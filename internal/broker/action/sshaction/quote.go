@@ -1,9 +1,11 @@
-package catalog
+package sshaction
 
 import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/spoor-audit/spoor/internal/broker/action/catalog"
 )
 
 var (
@@ -19,7 +21,8 @@ func quoteCommand(words []string) string {
 	quoted := make([]string, len(words))
 	for i, word := range words {
 		special := i == 0 && (strings.Contains(word, "=") || slices.Contains(reservedWords, word))
-		if quoted[i] = word; special || !plainWord.MatchString(word) {
+		quoted[i] = word
+		if special || !plainWord.MatchString(word) {
 			quoted[i] = "'" + quoteEscapes.Replace(word) + "'"
 		}
 	}
@@ -27,10 +30,11 @@ func quoteCommand(words []string) string {
 }
 
 // showTemplates spells a command with its placeholders.
-func showTemplates(argv []template) string {
+func showTemplates(argv []catalog.Template) string {
 	words := make([]string, len(argv))
 	for i, t := range argv {
-		if words[i] = t.String(); !plainWord.MatchString(t.fill(func(string) string { return "x" })) {
+		words[i] = t.String()
+		if !plainWord.MatchString(t.Fill(func(string) string { return "x" })) {
 			words[i] = quoteCommand(words[i : i+1])
 		}
 	}

@@ -1,13 +1,15 @@
-package catalog
+package httpaction
 
 import (
 	"regexp"
 	"strings"
+
+	"github.com/spoor-audit/spoor/internal/broker/action/catalog"
 )
 
-// Fields is the tree of what an action returns. A key with no fields under it
+// A fieldTree is the tree of what an action returns. A key with no fields under it
 // stands for its whole value, and the key "*" for every key.
-type Fields map[string]Fields
+type fieldTree map[string]fieldTree
 
 const fieldKeyPattern = `(?:[^.\[\]\\]|\\.)+`
 
@@ -19,7 +21,7 @@ var (
 
 // add parses a path such as "items[].user.login". The brackets are optional,
 // since a list is always entered.
-func (f Fields) add(text string) bool {
+func (f fieldTree) add(text string) bool {
 	text = strings.TrimPrefix(strings.TrimSpace(text), "[].")
 	if !fieldPath.MatchString(text) {
 		return false
@@ -34,26 +36,26 @@ func (f Fields) add(text string) bool {
 		case seen && inner == nil:
 			return true
 		case !seen:
-			f[key] = Fields{}
+			f[key] = fieldTree{}
 		}
 		f = f[key]
 	}
 	return true
 }
 
-// Select returns the chosen parts of a decoded JSON document, and whether the
+// pick returns the chosen parts of a decoded JSON document, and whether the
 // document is of a kind that has parts.
-func (f Fields) Select(document any) (selected any, ok bool) {
+func (f fieldTree) pick(document any) (selected any, ok bool) {
 	if inner, all := f["*"]; all && inner == nil {
 		return document, true
 	}
-	selected = choose(document, []Fields{f})
+	selected = choose(document, []fieldTree{f})
 	return selected, selected != nil || document == nil
 }
 
 // choose applies several trees at once, since "*" and a name can both match a
 // key. It drops plain values where fields were expected.
-func choose(value any, trees []Fields) any {
+func choose(value any, trees []fieldTree) any {
 	switch value := value.(type) {
 	case []any:
 		list := []any{}
@@ -79,7 +81,7 @@ func choose(value any, trees []Fields) any {
 	return nil
 }
 
-func under(key string, trees []Fields) (deeper []Fields, whole bool) {
+func under(key string, trees []fieldTree) (deeper []fieldTree, whole bool) {
 	for _, tree := range trees {
 		for name, inner := range tree {
 			if name != key && name != "*" {
@@ -92,4 +94,18 @@ func under(key string, trees []Fields) (deeper []Fields, whole bool) {
 		}
 	}
 	return deeper, false
+}
+
+// paths returns the fields as dotted paths.
+func (f fieldTree) paths() []string {
+	var all []string
+	for _, key := range catalog.SortedKeys(f) {
+		if f[key] == nil {
+			all = append(all, key)
+		}
+		for _, inner := range f[key].paths() {
+			all = append(all, key+"."+inner)
+		}
+	}
+	return all
 }

@@ -1,4 +1,4 @@
-package httpexec
+package httpaction
 
 import (
 	"context"
@@ -23,14 +23,12 @@ import (
 // assumedLifetime is for a token whose issuer states none.
 const assumedLifetime = 10 * time.Minute
 
-// Tokens caches OAuth access tokens, in memory only.
-type Tokens struct {
+// tokens caches OAuth access tokens, in memory only. It teaches each to secrets
+// before its first use.
+type tokens struct {
 	secrets *redact.Redactor
 	grants  sync.Map // grantKey to *grant
 }
-
-// NewTokens returns a cache that teaches each token to secrets before its first use.
-func NewTokens(secrets *redact.Redactor) *Tokens { return &Tokens{secrets: secrets} }
 
 type grant struct {
 	// turn holds the token, or nil. Taking it out is the lock, which a caller
@@ -42,7 +40,7 @@ func grantKey(c credential.Credential) string {
 	return fmt.Sprintf("%q %q %#v", c.User, string(c.Secret), c.OAuth)
 }
 
-func (t *Tokens) get(ctx context.Context, secret credential.Credential) (string, error) {
+func (t *tokens) get(ctx context.Context, secret credential.Credential) (string, error) {
 	fresh := &grant{make(chan *oauth2.Token, 1)}
 	fresh.turn <- nil
 	cached, _ := t.grants.LoadOrStore(grantKey(secret), fresh)
@@ -65,9 +63,9 @@ func (t *Tokens) get(ctx context.Context, secret credential.Credential) (string,
 }
 
 // forget makes the next request fetch a new token.
-func (t *Tokens) forget(secret credential.Credential) { t.grants.Delete(grantKey(secret)) }
+func (t *tokens) forget(secret credential.Credential) { t.grants.Delete(grantKey(secret)) }
 
-func (t *Tokens) fetch(ctx context.Context, secret credential.Credential) (*oauth2.Token, error) {
+func (t *tokens) fetch(ctx context.Context, secret credential.Credential) (*oauth2.Token, error) {
 	issuer := secret.OAuth
 	if issuer == nil {
 		return nil, &endpoint.Failure{Category: endpoint.Credential, Detail: "the credential has no token URL"}

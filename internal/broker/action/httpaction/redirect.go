@@ -1,4 +1,4 @@
-package httpexec
+package httpaction
 
 import (
 	"net/http"
@@ -42,7 +42,7 @@ func (c Client) follow(request Request, from hop, status int, location string) (
 		next.header.Del("Content-Type")
 	}
 	if !next.trusted {
-		if c.Secrets.Contains(target.String()) {
+		if c.secrets.Contains(target.String()) {
 			return hop{}, notFollowed("it would carry a secret to another host")
 		}
 		for name := range next.header {

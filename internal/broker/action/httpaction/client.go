@@ -1,5 +1,4 @@
-// Package httpexec sends one HTTPS request with a credential.
-package httpexec
+package httpaction
 
 import (
 	"bytes"
@@ -17,8 +16,8 @@ const maxRedirects = 5
 
 // A Client sends requests.
 type Client struct {
-	Secrets *redact.Redactor
-	Tokens  *Tokens
+	secrets *redact.Redactor
+	tokens  *tokens
 }
 
 // A Request is what to send, and the limits on it.
@@ -38,6 +37,8 @@ type Request struct {
 	RedirectHosts []string
 	// MaxBytes bounds the body that is read, after decompression.
 	MaxBytes int
+
+	action *action
 }
 
 // A Response is an answer without its headers.
@@ -117,10 +118,10 @@ func (c Client) send(ctx context.Context, request Request, h hop) (_ *Response, 
 	defer in.Body.Close()
 	response := &Response{Status: in.StatusCode}
 	for _, values := range in.Header {
-		response.Echoed = response.Echoed || slices.ContainsFunc(values, c.Secrets.Contains)
+		response.Echoed = response.Echoed || slices.ContainsFunc(values, c.secrets.Contains)
 	}
 	if in.StatusCode == http.StatusUnauthorized && h.trusted {
-		c.Tokens.forget(request.Credential)
+		c.tokens.forget(request.Credential)
 	}
 	if !isRedirect(in.StatusCode) {
 		response.Body, response.Cut, err = readBody(ctx, in, request.MaxBytes)

@@ -1,4 +1,4 @@
-package httpexec
+package httpaction
 
 import (
 	"bufio"

@@ -1,0 +1,74 @@
+package catalog
+
+import (
+	"context"
+
+	"github.com/spoor-audit/spoor/internal/broker/vault/credential"
+)
+
+// A Kind is one way of acting, and one package. It works in three steps, each of
+// which yields the next: Describe makes each [Offer], an offer binds an agent's
+// arguments into a [Request], and a request runs.
+//
+// A kind decides nothing and records nothing. One value serves every catalog
+// from an unlock to the next lock, so it may keep tokens or connections.
+type Kind interface {
+	// Names returns the kind's tables at the top of the file, and the tools whose
+	// names it fixes.
+	Names() (sections, tools []string)
+	// Describe reads those tables, and adds their entries and offers to top.
+	Describe(top Table)
+}
+
+// Names joins those of all kinds.
+func Names(kinds []Kind) (sections, tools []string) {
+	for _, kind := range kinds {
+		ownSections, ownTools := kind.Names()
+		sections = append(sections, ownSections...)
+		tools = append(tools, ownTools...)
+	}
+	return sections, tools
+}
+
+// An Offer is a tool that an agent can call.
+type Offer struct {
+	Tool Tool
+	// Unlisted keeps a tool that has no entry out of the agent's list. A call of
+	// it is still bound, so that the refusal records what was asked for.
+	Unlisted bool
+	// Entry is nil if the arguments choose among several.
+	Entry   *Entry
+	MaxArgs int
+	// Bind fills in the call, as far as it gets, with no I/O.
+	Bind func(call *Call, given map[string]any) error
+}
+
+// A Request is exactly what a call sends, without its credential.
+type Request interface {
+	// Exact is the same for two requests just if they send the same. It must not
+	// change between releases, since it identifies a write that may have run.
+	Exact() []byte
+	// Run sends it once, after [endpoint.CheckGuard]. Every error is an
+	// [*endpoint.Failure], and may come with a part of an answer.
+	Run(ctx context.Context, secret credential.Credential) (Answer, error)
+}
+
+// An Answer is what a service said. Its body is raw: the caller removes secrets
+// from it and cuts it to size, in the same way for every kind.
+type Answer struct {
+	// Status is nil unless the service got as far as giving one.
+	Status *int
+	// Reason is set if the service answered in full, but with bad news.
+	Reason string
+	// Body is [Text], [Outputs] or decoded JSON.
+	Body any
+	// Echoed is true if the kind saw a secret in what it left out of Body.
+	Echoed bool
+}
+
+// Text is the start of a text, up to [Entry.MaxText] bytes.
+type Text string
+
+// Outputs are the texts that a program wrote, by name. The answer's status is
+// its exit status.
+type Outputs map[string]Text

@@ -1,0 +1,39 @@
+package action
+
+import (
+	"github.com/spoor-audit/spoor/internal/broker/action/catalog"
+	"github.com/spoor-audit/spoor/internal/broker/action/httpaction"
+	"github.com/spoor-audit/spoor/internal/broker/action/redact"
+	"github.com/spoor-audit/spoor/internal/broker/action/sshaction"
+)
+
+// newKinds is the list of the kinds of action. Nothing else in the broker names one.
+func newKinds(secrets *redact.Redactor) []catalog.Kind {
+	return []catalog.Kind{httpaction.New(secrets), sshaction.New()}
+}
+
+// Load is [catalog.Load] with every kind, for a catalog that is only looked at.
+func Load(path string) (catalog.Source, *catalog.Catalog, error) {
+	return catalog.Load(path, newKinds(new(redact.Redactor)))
+}
+
+// Compile is [catalog.Compile] in the same way.
+func Compile(source catalog.Source) (*catalog.Catalog, error) {
+	return catalog.Compile(source, newKinds(new(redact.Redactor)))
+}
+
+// Diff is [catalog.Diff] from a stored catalog. One that does not compile counts
+// as empty, so that it can be replaced.
+func Diff(stored catalog.Source, next *catalog.Catalog) []string {
+	old, err := Compile(stored)
+	if err != nil {
+		old = new(catalog.Catalog)
+	}
+	return catalog.Diff(old, next)
+}
+
+// BuiltInTools returns the names that a catalog cannot give a tool.
+func BuiltInTools() []string {
+	_, tools := catalog.Names(newKinds(new(redact.Redactor)))
+	return tools
+}
