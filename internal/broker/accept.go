@@ -74,7 +74,7 @@ func (b *Broker) accept(listener *socket.Listener, tasks *sync.WaitGroup) {
 		}
 		b.pace()
 		if refused, ok := errors.AsType[*socket.RefusedError](err); ok {
-			_ = b.record(&event.Event{Type: event.ConnectionRefused, Reason: wire.ReasonUnattributed, Detail: refused.Error()})
+			_ = b.journal.Commit(&event.Event{Type: event.ConnectionRefused, Reason: wire.ReasonUnattributed, Detail: refused.Error()})
 		} else {
 			// Such as too many open files, which may pass.
 			b.log.Printf("accepting a connection: %v", err)
@@ -131,7 +131,7 @@ func breachOf(err error) string {
 func (b *Broker) refuse(c *client, refusal *wire.Error, claimed *event.Claims) {
 	actor := c.Actor()
 	b.pace()
-	if b.record(&event.Event{Type: event.ConnectionRefused, Reason: refusal.Reason, Detail: refusal.Message, Actor: &actor, Claimed: claimed}) == nil {
+	if b.journal.Commit(&event.Event{Type: event.ConnectionRefused, Reason: refusal.Reason, Detail: refusal.Message, Actor: &actor, Claimed: claimed}) == nil {
 		// A reply has its error in the same place as a welcome.
 		_ = c.send(wire.Welcome{Error: refusal})
 	}

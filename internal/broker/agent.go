@@ -96,7 +96,7 @@ func (s *session) readRequests(tasks *sync.WaitGroup) {
 			continue
 		}
 		last = request.Sequence
-		s.charge(&request)
+		s.throttle(&request)
 		slots <- struct{}{}
 		waiting, admitted := s.admit(last)
 		answer := func() {
@@ -120,9 +120,9 @@ func (s *session) readRequests(tasks *sync.WaitGroup) {
 	}
 }
 
-// charge holds back a request of a session that has no approval, before any of
+// throttle holds back a request of a session that has no approval, before any of
 // it is kept. New sessions cost nothing, so a limit for each would be none.
-func (s *session) charge(r *wire.Request) {
+func (s *session) throttle(r *wire.Request) {
 	s.mu.Lock()
 	approved, ended := s.decision == event.Approved, s.ended != nil
 	s.mu.Unlock()

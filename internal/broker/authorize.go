@@ -24,7 +24,8 @@ func (s *session) authorize(op *operation) bool {
 	case !op.refresh(open):
 		s.withdraw(op, event.Withdrawn, wire.ReasonNotApproved, "the action changed while the call waited")
 	case s.decision == "": // nobody has been asked, or nobody has answered
-		if s.enqueue(op) && s.card == nil {
+		queued := s.enqueue(op)
+		if queued && s.card == nil {
 			s.raiseSessionCard(op, open)
 		}
 	case s.decision != event.Approved:
@@ -42,9 +43,9 @@ func (s *session) authorize(op *operation) bool {
 
 // authorizeCall makes the last decision: whether this very call needs a yes.
 func (s *session) authorizeCall(op *operation) bool {
-	var repeats string
+	var repeats string // the id of an identical write that may have run
 	if op.plan.Capability.Writes {
-		repeats = s.broker.unsettled.doubt(op.plan.tag)
+		repeats = s.broker.unsettled.Doubt(op.plan.tag)
 	}
 	// If the session card said that each call asks, that holds for the session.
 	perCall := op.plan.Capability.PerCall || s.covered[op.plan.Capability.Name].PerCall
@@ -59,10 +60,14 @@ func (s *session) authorizeCall(op *operation) bool {
 		return true
 	case s.count(func(other *operation) bool { return other.card != nil }) >= maxCallCards:
 		s.deny(op, wire.ReasonTooManyCards, fmt.Sprintf("this session has %d cards pending, which is the limit; wait for a person to decide them", maxCallCards))
-	case s.enqueue(op):
+	default:
+		if !s.enqueue(op) {
+			return false
+		}
 		// An earlier yes does not count if its card gave no warning.
-		op.approval, op.request.Repeats = nil, repeats
-		s.raiseCallCard(op)
+		op.approval = nil
+		op.request.Repeats = repeats
+		op.card = s.newCard(event.ScopeCall, op)
 	}
 	return false
 }
@@ -86,7 +91,8 @@ func (s *session) resume(op *operation) *operation {
 	i := slices.IndexFunc(s.queue, func(queued *operation) bool { return !queued.attended && queued.plan.same(op.plan) })
 	if i >= 0 && s.queue[i].denial == nil {
 		queued := s.queue[i]
-		queued.attended, queued.request.Number = true, op.request.Number
+		queued.attended = true
+		queued.request.Number = op.request.Number
 		s.wake()
 		return queued
 	}
@@ -128,15 +134,16 @@ func (s *session) dequeue(op *operation) {
 	s.queue = slices.DeleteFunc(s.queue, func(other *operation) bool { return other == op })
 }
 
-// leave lets the caller go. From now on a yes only arms the operation.
-func (s *session) leave(op *operation) standing {
+// leave lets the caller go. From now on a yes runs nothing by itself: the agent
+// must repeat the call, so that somebody hears the outcome.
+func (s *session) leave(op *operation) progress {
 	op.attended = false
 	s.wake()
 	message := "repeat this exact call to go on"
 	if pending := cmp.Or(op.card, s.card); pending != nil {
 		message = fmt.Sprintf("a person has to decide card %s (in 'sp console', or with 'sp approve %[1]s'); nothing has run, so repeat this exact call afterwards", pending.ID)
 	}
-	return standing{event.StateQueued, wire.ReasonAwaitingApproval, message}
+	return progress{event.StateQueued, wire.ReasonAwaitingApproval, message}
 }
 
 // deny appends the outcome of an operation that never started.

@@ -23,10 +23,12 @@ import (
 
 	"golang.org/x/time/rate"
 
-	"github.com/spoor-audit/spoor/chain"
+	"github.com/spoor-audit/spoor/internal/broker/admin"
+	"github.com/spoor-audit/spoor/internal/broker/journal"
 	"github.com/spoor-audit/spoor/internal/broker/notify"
 	"github.com/spoor-audit/spoor/internal/broker/procid"
 	"github.com/spoor-audit/spoor/internal/broker/socket"
+	"github.com/spoor-audit/spoor/internal/broker/unsettled"
 	"github.com/spoor-audit/spoor/internal/broker/vault"
 	"github.com/spoor-audit/spoor/internal/broker/wire"
 	"github.com/spoor-audit/spoor/internal/event"
@@ -41,23 +43,21 @@ type Broker struct {
 	times     Times
 	log       *log.Logger
 	started   time.Time
-	writer    *chain.Writer
-	recorder  *event.Recorder
-	unsettled *unsettled
+	journal   *journal.Journal
+	unsettled *unsettled.List
 	notifier  notify.Notifier
 
+	// These slow down what anyone can make the broker write: see limits.go.
 	arrivals, unapproved *rate.Limiter
 
 	// serving ends when the broker starts to stop, and running a little later,
 	// when it gives up on requests that were sent.
 	serving, running context.Context
 	stop             context.CancelFunc
-	failure          atomic.Pointer[journalError]
 
 	// admin lets one unlock, lock, approval or change go on at a time.
-	admin      sync.Mutex
-	pin        vault.Pin
-	recipients []string // those that the recorder encrypts to
+	admin  sync.Mutex
+	editor *admin.Editor
 
 	open atomic.Pointer[openVault] // nil while the vault is locked
 
@@ -83,6 +83,7 @@ func Serve(ctx context.Context, h home.Home, times Times, messages io.Writer) er
 	if err := procid.Protect(); err != nil {
 		return err
 	}
+	// A home with no vault gets that error, and no socket.
 	if _, err := vault.ReadPin(h); err != nil {
 		return err
 	}
@@ -110,35 +111,45 @@ func Serve(ctx context.Context, h home.Home, times Times, messages io.Writer) er
 }
 
 func (b *Broker) start() error {
-	err := WhileBusy(b.serving, func() (err error) {
-		b.writer, err = openJournal(b.serving, b.home)
+	err := journal.WhileBusy(b.serving, func() (err error) {
+		b.journal, err = journal.Open(b.serving, b.home, b.stop)
 		return err
 	})
 	if err != nil {
 		return err
 	}
-	// Only now can nobody else be changing the vault.
-	if b.pin, err = vault.ReadPin(b.home); err == nil {
-		b.recipients, err = vault.ReadRecipients(b.home)
-	}
-	if err == nil {
-		b.unsettled, err = openUnsettled(b.home)
-	}
-	if err != nil {
-		return errors.Join(err, b.writer.Close())
-	}
-	if b.recorder, err = startRecorder(b.writer, b.recipients); err != nil {
-		return errors.Join(err, b.unsettled.close())
+	if err := b.readHome(); err != nil {
+		return errors.Join(err, b.journal.Close())
 	}
 	self := procid.Self()
 	start := &event.Event{Type: event.BrokerStart, Actor: &self, Version: program.Version()}
-	if markUnclean(start, b.writer) {
+	if b.journal.MarkUnclean(start) {
 		b.log.Print(start.Detail)
 	}
-	if b.record(start) != nil {
+	if b.journal.Commit(start) != nil {
 		return b.finish(wire.ReasonFailed)
 	}
 	b.log.Printf("serving %s; the vault is locked until 'sp unlock'", b.home)
+	return nil
+}
+
+// readHome needs the journal open: only then can nobody else be changing the vault.
+func (b *Broker) readHome() error {
+	pin, err := vault.ReadPin(b.home)
+	if err != nil {
+		return err
+	}
+	b.editor = admin.NewEditor(b.home, pin, b.journal, b, b.log)
+	recipients, err := vault.ReadRecipients(b.home)
+	if err != nil {
+		return err
+	}
+	if b.unsettled, err = unsettled.Open(b.home); err != nil {
+		return err
+	}
+	if err := b.journal.SetRecipients(recipients); err != nil {
+		return errors.Join(err, b.unsettled.Close())
+	}
 	return nil
 }
 
@@ -159,14 +170,15 @@ func (b *Broker) serve(listener *socket.Listener, bound fs.FileInfo) (err error)
 				b.stop()
 			}
 			b.sweep()
-		case <-b.writer.Failed():
-			_ = b.journalled(b.writer.Err()) // finish reports it
+		case <-b.journal.Writer.Failed():
+			_ = b.journal.Check(b.journal.Writer.Err()) // finish reports it
 		case <-b.serving.Done():
 		}
 	}
 	listener.Close()
 	b.endSessions(wire.ReasonBrokerStop, nil)
-	defer time.AfterFunc(stopGrace, giveUp).Stop()
+	grace := time.AfterFunc(stopGrace, giveUp)
+	defer grace.Stop()
 	tasks.Wait()
 	return err
 }
@@ -184,9 +196,9 @@ func (b *Broker) checkSocket(bound fs.FileInfo) error {
 
 func (b *Broker) finish(reason string) error {
 	b.replaceVault(nil)
-	err := b.record(&event.Event{Type: event.BrokerStop, Reason: reason})
-	err = errors.Join(err, b.recorder.Close(), b.unsettled.close())
-	if failure := b.failure.Load(); failure != nil {
+	err := b.journal.Commit(&event.Event{Type: event.BrokerStop, Reason: reason})
+	err = errors.Join(err, b.journal.Close(), b.unsettled.Close())
+	if failure := b.journal.Err(); failure != nil {
 		return failure
 	}
 	if err == nil {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/spoor-audit/spoor/internal/broker/action"
 	"github.com/spoor-audit/spoor/internal/broker/action/endpoint"
+	"github.com/spoor-audit/spoor/internal/broker/unsettled"
 	"github.com/spoor-audit/spoor/internal/broker/wire"
 	"github.com/spoor-audit/spoor/internal/event"
 )
@@ -21,7 +22,7 @@ type operation struct {
 	request event.Request
 	plan    *plan // nil if the request could not be understood
 
-	attended bool // a call waits for it
+	attended bool // a caller is waiting for it
 	expires  time.Time
 	card     *card           // its own card, while that is pending
 	approval *event.Approval // the decision that counts for it
@@ -31,12 +32,12 @@ type operation struct {
 // call takes a request to its answer, all of which is durable on return.
 func (s *session) call(waiting context.Context, r *wire.Request) wire.Response {
 	op, refusal := s.understand(r)
-	op, state := s.decide(waiting, op, refusal)
-	response := wire.Response{OperationID: op.id, Sequence: r.Sequence, State: state.state, Reason: state.reason, Message: state.message}
-	if state.state == event.StateExecuting {
+	op, got := s.decide(waiting, op, refusal)
+	response := wire.Response{OperationID: op.id, Sequence: r.Sequence, State: got.state, Reason: got.reason, Message: got.message}
+	if got.state == event.StateExecuting {
 		return s.execute(op, response)
 	}
-	if s.broker.sync() != nil {
+	if s.broker.journal.Sync() != nil {
 		return unrecorded(response, event.StateFailed)
 	}
 	_ = s.denials.Wait(s.alive) // an ended session has nothing to wait for
@@ -59,12 +60,13 @@ func (s *session) understand(r *wire.Request) (op *operation, refusal *action.Re
 	} else {
 		op.request = refusal.Request
 	}
-	op.request.Number, op.request.ClaimedReason = r.Sequence, b.cleanText(r.Reason, maxReasonBytes)
+	op.request.Number = r.Sequence
+	op.request.ClaimedReason = b.cleanText(r.Reason, maxReasonBytes)
 	return op, refusal
 }
 
-// A standing is how far an operation has got, as its caller is to hear it.
-type standing struct {
+// progress is how far an operation has got, as its caller is to hear it.
+type progress struct {
 	state           event.State
 	reason, message string
 }
@@ -72,7 +74,7 @@ type standing struct {
 // decide waits until the operation is denied or its intent is appended, or
 // until the caller stops waiting. It returns an earlier operation if the call
 // repeats one that is queued.
-func (s *session) decide(waiting context.Context, op *operation, refusal *action.Refusal) (*operation, standing) {
+func (s *session) decide(waiting context.Context, op *operation, refusal *action.Refusal) (*operation, progress) {
 	s.checkAgent()
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -88,11 +90,11 @@ func (s *session) decide(waiting context.Context, op *operation, refusal *action
 		switch {
 		case op.denial != nil:
 			s.dequeue(op)
-			return op, standing{event.StateDenied, op.denial.Error, op.denial.Detail}
+			return op, progress{event.StateDenied, op.denial.Error, op.denial.Detail}
 		case cleared:
 			s.dequeue(op)
 			s.note(&event.Event{Type: event.Intent, Operation: op.id, Request: &op.request, Approval: op.approval})
-			return op, standing{state: event.StateExecuting}
+			return op, progress{state: event.StateExecuting}
 		case first:
 			s.note(&event.Event{Type: event.Queued, Operation: op.id, Request: &op.request})
 		}
@@ -104,6 +106,7 @@ func (s *session) decide(waiting context.Context, op *operation, refusal *action
 	}
 }
 
+// checkAgent ends the session if its process has exited or become another program.
 func (s *session) checkAgent() {
 	if err := s.agent.Check(); err != nil {
 		s.agentGone(err)
@@ -129,7 +132,7 @@ func (s *session) execute(op *operation, response wire.Response) wire.Response {
 	b.touch()
 	mark, markErr, err := s.commitIntent(op)
 	if err != nil {
-		mark.settle(event.StateFailed)
+		mark.Settle(event.StateFailed)
 		return unrecorded(response, event.StateFailed)
 	}
 	var outcome action.Outcome
@@ -143,8 +146,10 @@ func (s *session) execute(op *operation, response wire.Response) wire.Response {
 	if err != nil {
 		return unrecorded(response, event.StateIndeterminate)
 	}
-	mark.settle(result.State)
-	response.State, response.Reason, response.Message = result.State, cmp.Or(outcome.Reason, result.Error), result.Detail
+	mark.Settle(result.State)
+	response.State = result.State
+	response.Reason = cmp.Or(outcome.Reason, result.Error)
+	response.Message = result.Detail
 	response.Result = &wire.Result{
 		Status: result.Status, Body: outcome.Body, Truncated: result.Truncated, BodyRef: fmt.Sprintf("activity:%d", sequence),
 	}
@@ -154,7 +159,8 @@ func (s *session) execute(op *operation, response wire.Response) wire.Response {
 // run sends nothing once the session has ended, be that while the intent went
 // to disk or while the connection was made.
 func (s *session) run(op *operation) action.Outcome {
-	if alive := func() bool { return s.alive.Err() == nil }; alive() {
+	alive := func() bool { return s.alive.Err() == nil }
+	if alive() {
 		outcome := op.plan.vault.actions.Run(endpoint.WithGuard(s.broker.running, alive), op.plan.Plan)
 		if alive() || outcome.Result.State != event.StateFailed {
 			return outcome
@@ -165,30 +171,31 @@ func (s *session) run(op *operation) action.Outcome {
 
 // commitIntent marks a write as unsettled while the journal syncs, so that the
 // mark adds no wait of its own. A read needs no mark.
-func (s *session) commitIntent(op *operation) (m *mark, markErr, err error) {
+func (s *session) commitIntent(op *operation) (m *unsettled.Mark, markErr, err error) {
 	if !op.plan.Capability.Writes {
-		return nil, nil, s.broker.sync()
+		return nil, nil, s.broker.journal.Sync()
 	}
 	synced := make(chan error, 1)
-	go func() { synced <- s.broker.sync() }()
-	m, markErr = s.broker.unsettled.mark(op.plan.tag, op.id, op.request.Repeats)
+	go func() { synced <- s.broker.journal.Sync() }()
+	m, markErr = s.broker.unsettled.Mark(op.plan.tag, op.id, op.request.Repeats)
 	return m, markErr, <-synced
 }
 
 func (s *session) commitOutcome(op *operation, result event.Result) (sequence uint64, err error) {
 	outcome := &event.Event{Type: event.Outcome, Operation: op.id, Result: &result}
-	sequence, err = s.journal.Record(outcome)
-	if err != nil && s.broker.writer.Err() == nil {
+	sequence, err = s.events.Record(outcome)
+	if err != nil && s.broker.journal.Writer.Err() == nil {
 		// No record holds this body, and a service must not be able to stop the broker.
 		result.Body, result.Truncated = nil, true
-		sequence, err = s.journal.Record(outcome)
+		sequence, err = s.events.Record(outcome)
 	}
-	return sequence, errors.Join(s.broker.journalled(err), s.broker.sync())
+	return sequence, errors.Join(s.broker.journal.Check(err), s.broker.journal.Sync())
 }
 
 // unrecorded tells the agent nothing that the journal may not have.
 func unrecorded(response wire.Response, state event.State) wire.Response {
-	response.State, response.Reason = state, wire.ReasonUnavailable
+	response.State = state
+	response.Reason = wire.ReasonUnavailable
 	response.Message = "the journal cannot be written, so the broker is stopping; see what 'sp serve' printed"
 	return response
 }

@@ -56,6 +56,7 @@ func (s *session) newCard(scope string, op *operation) *card {
 	}}
 	op.expires = c.Expires
 	s.wake()
+	// Not under mu: the log may be a pipe that nobody reads.
 	go s.broker.announce(c.ID, filepath.Base(c.Verified.Executable), op.plan.Capability.Name)
 	return c
 }
@@ -69,15 +70,13 @@ func (s *session) raiseSessionCard(op *operation, open *openVault) {
 	s.card = s.newCard(event.ScopeSession, op)
 	s.card.offered = map[string]action.Capability{}
 	for _, c := range open.actions.Capabilities() {
-		s.card.offered[c.Name] = open.pinned(c)
+		s.card.offered[c.Name] = open.withSerial(c)
 		s.card.Grants = append(s.card.Grants, wire.Grant{
 			Capability: c.Name, Credential: c.Credential, Destination: c.Destination, Method: c.Method, Command: c.Command, PerCall: c.PerCall,
 		})
 	}
 	s.card.IdleSeconds = int64(s.broker.times.SessionIdle / time.Second)
 }
-
-func (s *session) raiseCallCard(op *operation) { op.card = s.newCard(event.ScopeCall, op) }
 
 // cards returns the pending cards as they are shown.
 func (s *session) cards() (cards []wire.Card) {
@@ -98,7 +97,8 @@ func (s *session) sessionCardView() wire.Card {
 
 func (c *card) view(queued bool) wire.Card {
 	view := c.Card
-	view.Raised, view.Expires, view.Queued = c.Raised.UTC(), c.Expires.UTC(), queued
+	view.Raised, view.Expires = c.Raised.UTC(), c.Expires.UTC()
+	view.Queued = queued
 	return view
 }
 
@@ -119,7 +119,8 @@ func (s *session) answerSessionCard(a answer) (*wire.Card, error) {
 			covered[grant.Capability] = s.card.offered[grant.Capability]
 		}
 	}
-	s.decision, s.lastUse = a.decision, time.Now()
+	s.decision = a.decision
+	s.lastUse = time.Now()
 	s.decideSession(a.decision, covered, a.by)
 	return &view, nil
 }
@@ -138,7 +139,8 @@ func narrow(grants []wire.Grant, only []string) ([]wire.Grant, error) {
 		keep := false
 		for _, name := range only {
 			if grant.Capability == name || strings.HasPrefix(grant.Capability, name+":") {
-				keep, used[name] = true, true
+				keep = true
+				used[name] = true
 			}
 		}
 		if keep {
@@ -160,7 +162,8 @@ func narrow(grants []wire.Grant, only []string) ([]wire.Grant, error) {
 func (s *session) decideSession(decision string, covered map[string]action.Capability, by *event.Actor) {
 	approval := s.card.decided(decision, by)
 	approval.Capabilities = slices.Sorted(maps.Keys(covered))
-	s.card, s.covered = nil, covered
+	s.card = nil
+	s.covered = covered
 	s.note(&event.Event{Type: event.SessionApproval, Approval: approval})
 	s.wake()
 
@@ -199,7 +202,8 @@ func (s *session) answerCallCard(op *operation, a answer) (*wire.Card, error) {
 }
 
 func (s *session) decideCall(op *operation, decision string, by *event.Actor) {
-	op.card, op.approval = nil, op.card.decided(decision, by)
+	op.approval = op.card.decided(decision, by)
+	op.card = nil
 	s.note(&event.Event{Type: event.Decided, Operation: op.id, Approval: op.approval})
 	s.wake()
 }

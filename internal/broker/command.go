@@ -51,7 +51,7 @@ func (b *Broker) serveControl(c *client) {
 	}
 	if errors.Is(err, secret.ErrWrong) {
 		b.pace()
-		_ = b.record(&event.Event{Type: event.SecretRefused, Actor: &actor, Detail: string(command.Op)}) // it is refused either way
+		_ = b.journal.Commit(&event.Event{Type: event.SecretRefused, Actor: &actor, Detail: string(command.Op)}) // it is refused either way
 	}
 	reply.Error = refusalOf(err)
 	_ = c.send(reply) // the command is journalled whether or not its client hears
@@ -78,7 +78,7 @@ func refusalOf(err error) *wire.Error {
 func (b *Broker) checkKey(key vault.Key) error {
 	b.admin.Lock()
 	defer b.admin.Unlock()
-	return b.pin.Check(key)
+	return b.editor.CheckKey(key)
 }
 
 func (b *Broker) approve(command wire.Command, actor event.Actor) (*wire.Card, error) {
@@ -99,7 +99,7 @@ func (b *Broker) answer(id string, a answer) (*wire.Card, error) {
 		if card, err := s.answer(id, a); err != nil {
 			return nil, err
 		} else if card != nil {
-			return card, b.sync()
+			return card, b.journal.Sync()
 		}
 	}
 	return nil, wire.NoSuchCard(id)
@@ -110,5 +110,5 @@ func (b *Broker) revoke(id string, actor event.Actor) error {
 		return &wire.Error{Reason: wire.ReasonUnknownSession, Message: fmt.Sprintf("no session %q is live", id), Next: "'sp sessions' lists them"}
 	}
 	// The session seals again when its last request is answered.
-	return b.journalled(b.recorder.Seal())
+	return b.journal.Seal()
 }

@@ -1,15 +1,13 @@
 package broker
 
 import (
-	"fmt"
-	"slices"
 	"strings"
 	"time"
 
+	"github.com/spoor-audit/spoor/internal/broker/unsettled"
 	"github.com/spoor-audit/spoor/internal/broker/vault"
 	"github.com/spoor-audit/spoor/internal/broker/wire"
 	"github.com/spoor-audit/spoor/internal/event"
-	"github.com/spoor-audit/spoor/internal/host/secret"
 )
 
 var (
@@ -41,37 +39,36 @@ func (b *Broker) touch() {
 }
 
 func (b *Broker) unlock(key vault.Key, actor event.Actor) (wire.Report, error) {
-	b.lockIfIdle()
+	b.lockIfIdle() // or sessions would outlive a lock that is due
 	b.admin.Lock()
 	defer b.admin.Unlock()
-	v, err := b.openFile(key, &actor)
+	v, err := b.editor.Open(key, &actor)
 	if err != nil {
 		return wire.Report{}, err
 	}
-	tags, isNew, err := loadTagKey(b.home, key)
+	tags, isNew, err := unsettled.LoadKey(b.home, key)
 	if err != nil {
 		return wire.Report{}, err
 	}
-	open, err := b.compile(v.Contents, v.SecretKind())
+	actions, err := b.editor.Compile(v.Contents)
 	if err != nil {
 		return wire.Report{}, err
 	}
-	open.tags = tags
 	var report wire.Report
-	if isNew && b.unsettled.anyDoubt() {
-		report.Warnings = append(report.Warnings, tagKeyFile+" was missing or damaged, so a repeat of an earlier indeterminate write will not be recognised; see 'sp audit actions --state indeterminate'")
+	if isNew && b.unsettled.AnyDoubt() {
+		report.Warnings = append(report.Warnings, unsettled.KeyFile+" was missing or damaged, so a repeat of an earlier indeterminate write will not be recognised; see 'sp audit actions --state indeterminate'")
 	}
-	if err := b.checkRecipients(v.Recipients, &actor, &report); err != nil {
+	if err := b.editor.RepairRecipients(v.Recipients, &actor, &report); err != nil {
 		return report, err
 	}
-	if err := wire.WriteTools(b.home, open.tools()); err != nil {
+	if err := b.editor.WriteTools(actions); err != nil {
 		return report, err
 	}
-	if err := b.record(&event.Event{Type: event.VaultUnlock, Actor: &actor, Detail: strings.Join(report.Warnings, "\n")}); err != nil {
+	if err := b.journal.Commit(&event.Event{Type: event.VaultUnlock, Actor: &actor, Detail: strings.Join(report.Warnings, "\n")}); err != nil {
 		return report, err
 	}
 	b.touch()
-	b.replaceVault(open)
+	b.replaceVault(b.open.Load().next(v, actions, tags))
 	b.log.Print("unlocked")
 	return report, nil
 }
@@ -92,31 +89,19 @@ func (b *Broker) lockIfIdle() {
 
 // The methods below need admin.
 
-// openFile opens the vault for one who has its key, and notes the kind of secret.
-func (b *Broker) openFile(key vault.Key, actor *event.Actor) (*vault.Vault, error) {
-	if err := b.pin.Check(key); err != nil {
-		return nil, err
-	}
-	v, err := b.pin.Open(b.home, key)
-	if err == nil {
-		// What was pinned at the start was only what the file said of itself.
-		b.pin, actor.Secret = v.Pin(), string(v.SecretKind())
-	}
-	return v, err
-}
-
-// shut takes all authority away first, and only then waits for the disk.
+// shut drops the vault before it writes anything, so that no call is cleared
+// while the disk is slow.
 func (b *Broker) shut(reason string, actor *event.Actor) error {
 	if !b.replaceVault(nil) {
 		return nil
 	}
-	_, err := b.recorder.Record(&event.Event{Type: event.VaultLock, Reason: reason, Actor: actor})
+	err := b.journal.Append(&event.Event{Type: event.VaultLock, Reason: reason, Actor: actor})
 	b.endSessions(wire.ReasonLocked, actor)
 	if err == nil {
-		err = b.recorder.Seal()
+		err = b.journal.Seal()
 	}
 	b.log.Printf("locked (%s)", reason)
-	return b.journalled(err)
+	return err
 }
 
 // replaceVault reports whether the vault was open.
@@ -124,49 +109,4 @@ func (b *Broker) replaceVault(open *openVault) bool {
 	old := b.open.Swap(open)
 	b.notifyWatchers()
 	return old != nil
-}
-
-// checkRecipients compares the vault's list with the plain copy, and with what
-// the broker read at its start: the copy may have been put right again since.
-func (b *Broker) checkRecipients(want []string, actor *event.Actor, report *wire.Report) error {
-	stored, readErr := vault.ReadRecipients(b.home)
-	var found []string
-	switch {
-	case !slices.Equal(b.recipients, want):
-		found = describeRecipients(want, b.recipients, "records since the broker started can be read by %s, which is not in the vault", "records since the broker started cannot be read by %s")
-	case readErr != nil:
-		found = []string{"it could not be read"}
-	case !slices.Equal(stored, want):
-		found = describeRecipients(want, stored, "it named %s, which is not in the vault", "it lacked %s")
-	default:
-		return nil
-	}
-	if err := b.useRecipients(want, actor); err != nil {
-		return err
-	}
-	lines := append([]string{vault.RecipientsFile + " differed from the vault's audit recipients, and was repaired"}, found...)
-	if err := b.record(&event.Event{Type: event.Change, Subject: "recipients", Reason: "repaired", Actor: actor, Changes: lines}); err != nil {
-		return err
-	}
-	report.Warnings = append(report.Warnings, lines...)
-	b.log.Print(lines[0])
-	return vault.WriteRecipients(b.home, want)
-}
-
-// useRecipients makes list the readers of all that is recorded from now on.
-// A session keeps its key for life, so the live ones end.
-func (b *Broker) useRecipients(list []string, actor *event.Actor) error {
-	if slices.Equal(b.recipients, list) {
-		return nil
-	}
-	parsed, err := secret.ParseRecipients(list)
-	if err == nil {
-		err = b.recorder.SetRecipients(parsed)
-	}
-	if err != nil {
-		return fmt.Errorf("encrypting to the vault's audit recipients: %w", err)
-	}
-	b.recipients = list
-	b.endSessions(wire.ReasonRecipientsChanged, actor)
-	return nil
 }

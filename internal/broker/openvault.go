@@ -5,12 +5,11 @@ import (
 	"crypto/rand"
 	"encoding/json"
 	"errors"
-	"fmt"
 
 	"github.com/spoor-audit/spoor/internal/broker/action"
+	"github.com/spoor-audit/spoor/internal/broker/unsettled"
 	"github.com/spoor-audit/spoor/internal/broker/vault"
 	"github.com/spoor-audit/spoor/internal/broker/wire"
-	"github.com/spoor-audit/spoor/internal/hint"
 	"github.com/spoor-audit/spoor/internal/host/secret"
 )
 
@@ -19,38 +18,27 @@ import (
 type openVault struct {
 	actions    *action.Set
 	secretKind secret.Kind
-	tags       tagKey
-	// tenures tells apart credentials that have had one id. A rotation keeps
-	// the tenure, and a removal ends it.
-	tenures map[string]string
+	tags       unsettled.Key
+	// serials has a random value for each credential, which a rotation keeps and
+	// a removal drops. So an approval outlasts a rotation, but does not pass to
+	// another credential that is added under the same id.
+	serials map[string]string
 }
 
-// compile goes on from the open vault, if there is one, so that approvals last
-// and a secret that was rotated out is still removed from what services say.
-func (b *Broker) compile(contents vault.Contents, kind secret.Kind) (*openVault, error) {
-	current := cmp.Or(b.open.Load(), &openVault{})
-	actions, err := current.actions.Update(contents.Catalog, contents.Credentials)
-	if err != nil {
-		return nil, hint.With(fmt.Errorf("the catalog is not valid: %w", err), "replace it with 'sp catalog apply'")
+// next returns the open vault that follows v, which is nil if it was locked.
+func (v *openVault) next(saved *vault.Vault, actions *action.Set, tags unsettled.Key) *openVault {
+	before := cmp.Or(v, &openVault{}).serials
+	serials := map[string]string{}
+	for id := range saved.Credentials {
+		serials[id] = cmp.Or(before[id], rand.Text())
 	}
-	next := &openVault{actions: actions, secretKind: kind, tags: current.tags, tenures: map[string]string{}}
-	for id := range contents.Credentials {
-		next.tenures[id] = cmp.Or(current.tenures[id], rand.Text())
-	}
-	return next, nil
+	return &openVault{actions, saved.SecretKind(), tags, serials}
 }
 
-// pinned makes a capability's fingerprint cover which credential it uses.
-func (v *openVault) pinned(c action.Capability) action.Capability {
-	c.Fingerprint += v.tenures[c.Credential]
+// withSerial makes a capability's fingerprint cover which credential it uses.
+func (v *openVault) withSerial(c action.Capability) action.Capability {
+	c.Fingerprint += v.serials[c.Credential]
 	return c
-}
-
-func (v *openVault) tools() (tools []wire.Tool) {
-	for _, tool := range v.actions.Catalog().Tools() {
-		tools = append(tools, wire.Tool(tool))
-	}
-	return tools
 }
 
 // A plan is an exact request, with what is needed to plan it again.
@@ -59,7 +47,7 @@ type plan struct {
 	vault *openVault
 	tool  string
 	args  json.RawMessage
-	tag   tag // of a write
+	tag   unsettled.Tag // of a write
 }
 
 func (v *openVault) prepare(tool string, args json.RawMessage) (*plan, *action.Refusal) {
@@ -70,8 +58,9 @@ func (v *openVault) prepare(tool string, args json.RawMessage) (*plan, *action.R
 		return nil, refusal
 	}
 	p := &plan{Plan: prepared, vault: v, tool: tool, args: args}
-	if p.Capability = v.pinned(p.Capability); p.Capability.Writes {
-		p.tag = v.tags.tag([]byte(p.Digest))
+	p.Capability = v.withSerial(p.Capability)
+	if p.Capability.Writes {
+		p.tag = v.tags.Tag([]byte(p.Digest))
 	}
 	return p, nil
 }

@@ -25,7 +25,7 @@ type session struct {
 	id, nonce string
 	claimed   *event.Claims
 	started   time.Time
-	denials   *rate.Limiter
+	denials   *rate.Limiter   // slows calls that do not run, since each costs a record
 	alive     context.Context // ends with the session
 	kill      context.CancelFunc
 
@@ -36,13 +36,13 @@ type session struct {
 	// or has a backlog. That delays the session but cannot deadlock it, since the
 	// writer calls nothing of ours.
 	mu      sync.Mutex
-	journal *event.Session
+	events  *event.Session
 	ended   *wire.Error
 	changed chan struct{} // closed and replaced to wake the waiting calls
 	// callers has the calls under way, and what tells each to stop waiting.
 	callers    map[uint64]context.CancelFunc
 	lastUse    time.Time
-	operations uint64
+	operations uint64 // how many there have been
 
 	card     *card                        // the session card, while it is pending
 	decision string                       // on the session card, or empty
@@ -56,11 +56,12 @@ func (s *session) begin() *wire.Error {
 	b := s.broker
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.ended = b.register(s); s.ended != nil {
+	s.ended = b.register(s)
+	if s.ended != nil {
 		return s.ended
 	}
 	var err error
-	if s.journal, err = b.recorder.OpenSession(s.id); err != nil {
+	if s.events, err = b.journal.OpenSession(s.id); err != nil {
 		b.unregister(s)
 		s.ended = &wire.Error{Reason: wire.ReasonUnavailable, Message: "cannot start a session: " + err.Error()}
 		return s.ended
@@ -94,10 +95,12 @@ func (b *Broker) unregister(s *session) {
 func (s *session) admit(sequence uint64) (waiting context.Context, admitted bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.expire(); s.ended != nil {
+	s.expire()
+	if s.ended != nil {
 		return s.alive, false
 	}
-	waiting, s.callers[sequence] = context.WithTimeout(context.Background(), s.broker.times.Wait)
+	waiting, stopWaiting := context.WithTimeout(context.Background(), s.broker.times.Wait)
+	s.callers[sequence] = stopWaiting
 	return waiting, true
 }
 
@@ -155,12 +158,10 @@ func (s *session) violated(reason, detail string) {
 func (s *session) close() {
 	b := s.broker
 	// Sessions that end together share a seal.
-	err := s.journal.Close()
-	if err == nil {
-		err = b.recorder.Seal()
+	if b.journal.Check(s.events.Close()) == nil {
+		_ = b.journal.Seal() // the client is told of the end all the same
 	}
 	b.unregister(s)
-	_ = b.journalled(err) // the client is told of the end all the same
 	_ = s.client.send(wire.Notice{End: s.ended})
 }
 
@@ -229,10 +230,9 @@ func (s *session) expire() {
 
 // note appends an event. It needs no error: a failure stops the broker, and
 // fails the sync that comes before anything runs or is answered.
-func (s *session) note(e *event.Event) (sequence uint64) {
-	sequence, err := s.journal.Record(e)
-	_ = s.broker.journalled(err)
-	return sequence
+func (s *session) note(e *event.Event) {
+	_, err := s.events.Record(e)
+	_ = s.broker.journal.Check(err)
 }
 
 // wake makes the waiting calls and the watchers look again.

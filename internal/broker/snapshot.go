@@ -17,11 +17,12 @@ const watchInterval = 50 * time.Millisecond
 
 func (b *Broker) snapshot() *wire.Snapshot {
 	snapshot := &wire.Snapshot{Status: wire.Status{
-		Running: true, Locked: b.unlocked() == nil, PID: os.Getpid(), Version: program.Version(), Started: b.started.UTC(), Records: b.writer.Size(),
+		Running: true, Locked: b.unlocked() == nil, PID: os.Getpid(), Version: program.Version(), Started: b.started.UTC(), Records: b.journal.Writer.Size(),
 	}}
 	for _, s := range b.liveSessions() {
 		s.mu.Lock()
-		if s.expire(); s.ended == nil {
+		s.expire()
+		if s.ended == nil {
 			snapshot.Sessions = append(snapshot.Sessions, s.view())
 			snapshot.Cards = append(snapshot.Cards, s.cards()...)
 		}
@@ -29,7 +30,8 @@ func (b *Broker) snapshot() *wire.Snapshot {
 	}
 	slices.SortStableFunc(snapshot.Cards, func(c, d wire.Card) int { return c.Raised.Compare(d.Raised) })
 	status := &snapshot.Status
-	status.Sessions, status.Pending = len(snapshot.Sessions), len(snapshot.Cards)
+	status.Sessions = len(snapshot.Sessions)
+	status.Pending = len(snapshot.Cards)
 	if !status.Locked && b.times.IdleLock > 0 {
 		status.LocksAt = b.lastUsed().Add(b.times.IdleLock).UTC()
 	}
@@ -39,10 +41,13 @@ func (b *Broker) snapshot() *wire.Snapshot {
 // sendSnapshot leaves out the newest cards if all would not fit a message, so
 // that agents cannot blind the approver. The status still counts them.
 func (b *Broker) sendSnapshot(c *client) error {
-	for snapshot := b.snapshot(); ; snapshot.Cards = snapshot.Cards[:len(snapshot.Cards)/2] {
-		if err := c.send(wire.Reply{Snapshot: snapshot}); !errors.Is(err, wire.ErrTooLarge) || len(snapshot.Cards) == 0 {
+	snapshot := b.snapshot()
+	for {
+		err := c.send(wire.Reply{Snapshot: snapshot})
+		if !errors.Is(err, wire.ErrTooLarge) || len(snapshot.Cards) == 0 {
 			return err
 		}
+		snapshot.Cards = snapshot.Cards[:len(snapshot.Cards)/2]
 	}
 }
 

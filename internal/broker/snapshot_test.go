@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/spoor-audit/spoor/chain"
+	"github.com/spoor-audit/spoor/internal/broker/journal"
 	"github.com/spoor-audit/spoor/internal/broker/procid"
 	"github.com/spoor-audit/spoor/internal/broker/wire"
 	"github.com/spoor-audit/spoor/internal/event"
@@ -16,7 +17,7 @@ import (
 
 func TestSnapshotTooLargeKeepsTheOldestCards(t *testing.T) {
 	b := newBroker(t.Context(), "", Times{}, io.Discard)
-	b.writer = new(chain.Writer)
+	b.journal = &journal.Journal{Writer: new(chain.Writer)}
 	const cards = 4
 	request := &event.Request{Destination: strings.Repeat("x", wire.MaxMessageBytes/cards)}
 	for i := range cards {

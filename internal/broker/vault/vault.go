@@ -126,7 +126,8 @@ func (v *Vault) write(lock Lock, contents Contents) error {
 	if err := file.Write(v.home.Vault(), raw, 0o600); err != nil {
 		return fmt.Errorf("saving the vault: %w", err)
 	}
-	v.Contents, v.lock = contents.Clone(), lock
+	v.Contents = contents.Clone()
+	v.lock = lock
 	v.revision++
 	return nil
 }

@@ -4,7 +4,8 @@ import (
 	"context"
 	"errors"
 
-	"github.com/spoor-audit/spoor/internal/broker"
+	"github.com/spoor-audit/spoor/internal/broker/admin"
+	"github.com/spoor-audit/spoor/internal/broker/journal"
 	"github.com/spoor-audit/spoor/internal/broker/socket"
 	"github.com/spoor-audit/spoor/internal/broker/vault"
 	"github.com/spoor-audit/spoor/internal/broker/wire"
@@ -15,8 +16,7 @@ const maxEdits = 20
 
 // Change edits the vault and journals what differs, whether the broker is
 // running, locked or stopped. It refuses a catalog that is not valid.
-// Even if nothing differs, it repairs the plain copies of
-// the recipients and the tools.
+// Even if nothing differs, it repairs the plain copies of the recipients and the tools.
 //
 // If someone else changes the vault meanwhile, edit is called again.
 func (c Client) Change(ctx context.Context, key vault.Key, edit func(*vault.Contents) error) (wire.Report, error) {
@@ -45,10 +45,11 @@ func (c Client) ChangeSecret(ctx context.Context, key vault.Key, lock vault.Lock
 // apply asks the broker, or with none running writes the journal itself. A
 // broker may start in between, so each new attempt begins with the socket.
 func (c Client) apply(ctx context.Context, key vault.Key, change wire.Change) (report wire.Report, err error) {
-	err = broker.WhileBusy(ctx, func() error {
+	err = journal.WhileBusy(ctx, func() error {
 		reply, err := c.sendChange(ctx, key, &change)
-		if report = reply.Report; errors.Is(err, socket.ErrNotRunning) {
-			report, err = broker.ChangeStopped(ctx, c.Home, key, &change)
+		report = reply.Report
+		if errors.Is(err, socket.ErrNotRunning) {
+			report, err = admin.ChangeStopped(ctx, c.Home, key, &change)
 		}
 		return err
 	})

@@ -102,7 +102,8 @@ func setInTable(text []byte, name string, entry map[string]any, line string) []b
 func keysOf(node *unstable.Node) (keys []string, end int) {
 	for parts := node.Key(); parts.Next(); {
 		part := parts.Node()
-		keys, end = append(keys, string(part.Data)), int(part.Raw.Offset+part.Raw.Length)
+		keys = append(keys, string(part.Data))
+		end = int(part.Raw.Offset + part.Raw.Length)
 	}
 	return keys, end
 }

@@ -44,7 +44,8 @@ func (l *ledger) enter(requests []*jsonrpc.Request, isBatch bool) bool {
 	}
 	together := &batch{unanswered: len(calls)}
 	for id, call := range calls {
-		if l.open[id] = call; isBatch {
+		l.open[id] = call
+		if isBatch {
 			call.batch = together
 		}
 	}
@@ -78,7 +79,8 @@ func (l *ledger) settle(id jsonrpc.ID, answer []byte) []byte {
 	if answer != nil {
 		b.answers = append(b.answers, answer)
 	}
-	if b.unanswered--; b.unanswered > 0 || len(b.answers) == 0 {
+	b.unanswered--
+	if b.unanswered > 0 || len(b.answers) == 0 {
 		return nil
 	}
 	return append(append([]byte("["), bytes.Join(b.answers, []byte(","))...), ']')

@@ -70,7 +70,8 @@ func (s *stream) Read(context.Context) (jsonrpc.Message, error) {
 func (s *stream) readLine() (line []byte, tooLong bool, err error) {
 	for {
 		part, err := s.in.ReadSlice('\n')
-		if tooLong = tooLong || len(line)+len(part) > maxLineBytes; !tooLong {
+		tooLong = tooLong || len(line)+len(part) > maxLineBytes
+		if !tooLong {
 			line = append(line, part...)
 		}
 		if !errors.Is(err, bufio.ErrBufferFull) {
@@ -85,7 +86,8 @@ func (s *stream) admit(line []byte) error {
 	}
 	messages, isBatch := []json.RawMessage{line}, line[0] == '['
 	if isBatch {
-		if messages = nil; json.Unmarshal(line, &messages) != nil || len(messages) == 0 {
+		messages = nil // or decoding would write into line
+		if json.Unmarshal(line, &messages) != nil || len(messages) == 0 {
 			return s.refuse(jsonrpc.CodeInvalidRequest, "the batch is empty")
 		}
 	}

@@ -30,7 +30,8 @@ func (c Client) follow(request Request, from hop, status int, location string) (
 		return hop{}, notFollowed("it is not to https on a host that the action lists")
 	}
 	next := from
-	next.url, next.host, next.header = target, host, from.header.Clone()
+	next.url, next.host = target, host
+	next.header = from.header.Clone()
 	next.trusted = from.trusted && host == from.host
 	fetches := from.method == http.MethodGet || from.method == http.MethodHead
 	// Only 303 says that the write was done, and that the next request merely reads.

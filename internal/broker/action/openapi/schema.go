@@ -89,7 +89,8 @@ func (c *converter) copyProperties(schema map[string]any, source *openapi3.Schem
 		if valueOf(properties[name]).ReadOnly || c.budget < 0 {
 			continue
 		}
-		if converted[name] = c.convert(properties[name], depth-1); slices.Contains(required, name) {
+		converted[name] = c.convert(properties[name], depth-1)
+		if slices.Contains(required, name) {
 			needed = append(needed, name)
 		}
 	}
@@ -114,7 +115,8 @@ func (c *converter) copyLimits(schema map[string]any, from *openapi3.Schema) {
 			types = append(types, name)
 		}
 	}
-	if set("type", types, len(types) > 1); len(types) == 1 {
+	set("type", types, len(types) > 1)
+	if len(types) == 1 {
 		schema["type"] = types[0]
 	}
 	// TOML has no null.

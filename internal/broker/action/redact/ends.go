@@ -158,7 +158,8 @@ func words(text string) iter.Seq[span] {
 	return func(yield func(span) bool) {
 		for at := 0; at < len(text); at++ {
 			word := grow(text, span{at, at}, wordMarks, at)
-			if at = word.end; word.end-word.start >= loneEnd && !yield(word) {
+			at = word.end
+			if word.end-word.start >= loneEnd && !yield(word) {
 				return
 			}
 		}

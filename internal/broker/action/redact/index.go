@@ -20,6 +20,7 @@ type index struct {
 	tiny []string
 }
 
+// hash is multiplicative: the constant is 2^32 over the golden ratio.
 func hash(key string) uint16 {
 	return uint16((uint32(key[0]) | uint32(key[1])<<8 | uint32(key[2])<<16 | uint32(key[3])<<24) * 2654435761 >> 16)
 }
@@ -87,7 +88,8 @@ func (x *index) scan(text string, parts bool, reach int, skip []span) []span {
 			if n.grow != "" {
 				hit = grow(text[:min(len(text), hit.end+reach)], hit, n.grow, max(last.end, hit.start-reach))
 			}
-			spans, last = append(spans, hit), hit
+			spans = append(spans, hit)
+			last = hit
 		}
 	}
 	return spans

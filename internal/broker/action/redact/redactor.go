@@ -66,14 +66,17 @@ func (r *Redactor) addPassing(queue *[]string, secret string, inPart bool) {
 		return
 	}
 	r.learn(secret, inPart)
-	if *queue = append(*queue, secret); len(*queue) < 2*maxPassing {
+	*queue = append(*queue, secret)
+	if len(*queue) < 2*maxPassing {
 		return
 	}
+	// An index cannot drop a secret, so it is rebuilt without the older half.
 	kept := r.known
 	for _, old := range (*queue)[:maxPassing] {
 		delete(kept, old)
 	}
-	r.known, r.needles, r.ends, *queue = nil, index{}, nil, slices.Delete(*queue, 0, maxPassing)
+	r.known, r.needles, r.ends = nil, index{}, nil
+	*queue = slices.Delete(*queue, 0, maxPassing)
 	for secret, inPart := range kept {
 		r.learn(secret, inPart)
 	}

@@ -84,7 +84,9 @@ func (v view) decode(starts string, unescape unescaper) (decoded view, changed b
 			continue
 		}
 		if !changed {
-			changed, text, decoded.from = true, make([]byte, 0, len(v.text)), make([]origin, 0, len(v.text))
+			changed = true
+			text = make([]byte, 0, len(v.text))
+			decoded.from = make([]origin, 0, len(v.text))
 		}
 		copyTo(at)
 		s := v.source(span{at, at + length})

@@ -1,4 +1,4 @@
-package broker
+package unsettled
 
 import (
 	"fmt"
@@ -19,19 +19,19 @@ func TestUnsettledFollowsItsModel(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		h := home.Home(dir)
 		defer os.Remove(h.Path(unsettledFile))
-		reopen := func() *unsettled {
-			u, err := openUnsettled(h)
+		reopen := func() *List {
+			u, err := Open(h)
 			if err != nil {
 				t.Fatal(err)
 			}
 			return u
 		}
 		u := reopen()
-		defer func() { u.close() }()
-		inDoubt := map[tag]bool{}
+		defer func() { u.Close() }()
+		inDoubt := map[Tag]bool{}
 		for i := range rapid.IntRange(1, 6).Draw(t, "writes") {
-			request := tag{rapid.ByteRange(0, 1).Draw(t, "request")}
-			m, err := u.mark(request, fmt.Sprint("op_", i), u.doubt(request))
+			request := Tag{rapid.ByteRange(0, 1).Draw(t, "request")}
+			m, err := u.Mark(request, fmt.Sprint("op_", i), u.Doubt(request))
 			if err != nil {
 				t.Fatal(err)
 			}
@@ -39,17 +39,17 @@ func TestUnsettledFollowsItsModel(t *testing.T) {
 				event.StateCompleted, event.StateFailed, event.StateDenied, event.StateIndeterminate, event.StateExecuting,
 			}).Draw(t, "state")
 			if state != event.StateExecuting {
-				m.settle(state)
+				m.Settle(state)
 			}
 			if state == event.StateExecuting || rapid.Bool().Draw(t, "crash") {
-				u.close()
+				u.Close()
 				u = reopen()
 			}
 			if state != event.StateFailed && state != event.StateDenied {
 				inDoubt[request] = state != event.StateCompleted
 			}
 			for request, want := range inDoubt {
-				if got := u.doubt(request); (got != "") != want {
+				if got := u.Doubt(request); (got != "") != want {
 					t.Fatalf("the doubt about request %d is %q, want one: %v", request[0], got, want)
 				}
 			}
@@ -58,16 +58,16 @@ func TestUnsettledFollowsItsModel(t *testing.T) {
 }
 
 func TestWriteThatWasNoRepeatSettlesNoDoubt(t *testing.T) {
-	u, err := openUnsettled(home.Home(t.TempDir()))
+	u, err := Open(home.Home(t.TempDir()))
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer u.close()
-	lost, _ := u.mark(tag{1}, "op_lost", "")
-	lost.settle(event.StateIndeterminate)
-	concurrent, _ := u.mark(tag{1}, "op_concurrent", "")
-	concurrent.settle(event.StateCompleted)
-	if got := u.doubt(tag{1}); got != "op_lost" {
+	defer u.Close()
+	lost, _ := u.Mark(Tag{1}, "op_lost", "")
+	lost.Settle(event.StateIndeterminate)
+	concurrent, _ := u.Mark(Tag{1}, "op_concurrent", "")
+	concurrent.Settle(event.StateCompleted)
+	if got := u.Doubt(Tag{1}); got != "op_lost" {
 		t.Errorf("the doubt is %q", got)
 	}
 }
@@ -79,7 +79,7 @@ func header(version int) string {
 
 func TestUnsettledRefusesWhatItCannotRead(t *testing.T) {
 	for content, want := range map[string]string{header(2): "version 2", "": "damaged", header(1)[1:] + "x": "damaged"} {
-		if _, err := parseUnsettled([]byte(content)); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := parse([]byte(content)); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q: got %v, want %q", content, err, want)
 		}
 	}
@@ -88,7 +88,7 @@ func TestUnsettledRefusesWhatItCannotRead(t *testing.T) {
 func FuzzParseUnsettled(f *testing.F) {
 	f.Add([]byte(header(1) + strings.Repeat("\x00", slotBytes) + strings.Repeat("a", slotBytes+1)))
 	f.Fuzz(func(t *testing.T, data []byte) {
-		u, err := parseUnsettled(data)
+		u, err := parse(data)
 		if err != nil {
 			return
 		}

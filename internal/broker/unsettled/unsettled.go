@@ -1,4 +1,6 @@
-package broker
+// Package unsettled remembers the writes that may have run, since the broker
+// cannot read the journal. An agent that repeats one needs a person's yes.
+package unsettled
 
 import (
 	"bytes"
@@ -24,29 +26,29 @@ const (
 	slotBytes        = 64
 )
 
-// unsettled remembers the writes that may have run, since the broker cannot
-// read the journal. A write takes a slot before it is sent, and frees it once
-// its outcome is known and durable. What a crash leaves is therefore in doubt.
-type unsettled struct {
+// A List has a slot for each write, from before it is sent until its outcome is
+// known and durable. What a crash leaves is therefore in doubt: it may have run.
+type List struct {
 	file *os.File
 
 	mu     sync.Mutex
 	slots  int64 // the header counts as one
 	free   []int64
-	doubts map[tag][]*mark
+	doubts map[Tag][]*Mark
 }
 
-// A mark is a slot in use.
-type mark struct {
-	list      *unsettled
+// A Mark is a slot in use.
+type Mark struct {
+	list      *List
 	slot      int64
-	tag       tag
+	tag       Tag
 	operation string
-	// answers are the earlier marks that this write was allowed to repeat.
-	answers []*mark
+	// repeats are the earlier marks that this write was allowed to repeat.
+	repeats []*Mark
 }
 
-func openUnsettled(h home.Home) (*unsettled, error) {
+// Open reads the home's list, or starts one.
+func Open(h home.Home) (*List, error) {
 	path := h.Path(unsettledFile)
 	data, err := os.ReadFile(path)
 	if errors.Is(err, fs.ErrNotExist) {
@@ -57,7 +59,7 @@ func openUnsettled(h home.Home) (*unsettled, error) {
 	if err != nil {
 		return nil, err
 	}
-	u, err := parseUnsettled(data)
+	u, err := parse(data)
 	if err != nil {
 		return nil, fmt.Errorf("%s %w", path, err)
 	}
@@ -65,7 +67,7 @@ func openUnsettled(h home.Home) (*unsettled, error) {
 	return u, err
 }
 
-func parseUnsettled(data []byte) (*unsettled, error) {
+func parse(data []byte) (*List, error) {
 	var version int
 	if len(data) >= slotBytes {
 		_, _ = fmt.Sscanf(string(data[:slotBytes]), unsettledHeader, &version) // if not, version stays 0
@@ -77,10 +79,10 @@ func parseUnsettled(data []byte) (*unsettled, error) {
 			"it lists the writes that may have run; check them with 'sp audit actions --state indeterminate', and then remove it")
 	}
 	// A part of a slot was never synced, so its request was never sent.
-	u := &unsettled{slots: int64(len(data) / slotBytes), doubts: map[tag][]*mark{}}
+	u := &List{slots: int64(len(data) / slotBytes), doubts: map[Tag][]*Mark{}}
 	for slot := int64(1); slot < u.slots; slot++ {
 		content := data[slot*slotBytes:][:slotBytes]
-		m := &mark{list: u, slot: slot, tag: tag(content), operation: string(bytes.TrimRight(content[len(tag{}):], "\x00"))}
+		m := &Mark{list: u, slot: slot, tag: Tag(content), operation: string(bytes.TrimRight(content[len(Tag{}):], "\x00"))}
 		if m.operation == "" {
 			u.free = append(u.free, slot)
 		} else {
@@ -90,10 +92,11 @@ func parseUnsettled(data []byte) (*unsettled, error) {
 	return u, nil
 }
 
-func (u *unsettled) close() error { return u.file.Close() }
+// Close closes the file.
+func (u *List) Close() error { return u.file.Close() }
 
-// doubt returns the id of an indeterminate write with this tag, if there is one.
-func (u *unsettled) doubt(t tag) string {
+// Doubt returns the id of an indeterminate write with this tag, if there is one.
+func (u *List) Doubt(t Tag) string {
 	u.mu.Lock()
 	defer u.mu.Unlock()
 	if marks := u.doubts[t]; len(marks) > 0 {
@@ -102,30 +105,33 @@ func (u *unsettled) doubt(t tag) string {
 	return ""
 }
 
-func (u *unsettled) anyDoubt() bool {
+// AnyDoubt reports whether any write is indeterminate.
+func (u *List) AnyDoubt() bool {
 	u.mu.Lock()
 	defer u.mu.Unlock()
 	return len(u.doubts) > 0
 }
 
-// mark durably notes that a write is about to be sent, as a repeat of the
+// Mark durably notes that a write is about to be sent, as a repeat of the
 // indeterminate operation repeats if that is not empty. Settle the mark even if
 // there is an error.
-func (u *unsettled) mark(t tag, operation, repeats string) (*mark, error) {
-	m := &mark{list: u, tag: t, operation: operation}
+func (u *List) Mark(t Tag, operation, repeats string) (*Mark, error) {
+	m := &Mark{list: u, tag: t, operation: operation}
 	u.mu.Lock()
 	if last := len(u.free) - 1; last >= 0 {
-		m.slot, u.free = u.free[last], u.free[:last]
+		m.slot = u.free[last]
+		u.free = u.free[:last]
 	} else {
 		m.slot = u.slots
 		u.slots++
 	}
-	named := slices.IndexFunc(u.doubts[t], func(earlier *mark) bool { return earlier.operation == repeats })
-	m.answers = slices.Clone(u.doubts[t][:named+1])
+	named := slices.IndexFunc(u.doubts[t], func(earlier *Mark) bool { return earlier.operation == repeats })
+	m.repeats = slices.Clone(u.doubts[t][:named+1])
 	u.mu.Unlock()
 
 	var content [slotBytes]byte
-	copy(content[copy(content[:], t[:]):], operation)
+	copy(content[:], t[:])
+	copy(content[len(t):], operation)
 	_, err := u.file.WriteAt(content[:], m.slot*slotBytes)
 	if err == nil {
 		err = u.file.Sync()
@@ -136,13 +142,13 @@ func (u *unsettled) mark(t tag, operation, repeats string) (*mark, error) {
 	return m, err
 }
 
-// settle takes a write's durable outcome. It does nothing to a nil mark.
-func (m *mark) settle(state event.State) {
+// Settle takes a write's durable outcome. It does nothing to a nil mark.
+func (m *Mark) Settle(state event.State) {
 	if m == nil {
 		return
 	}
 	u := m.list
-	var done []*mark
+	var done []*Mark
 	u.mu.Lock()
 	if state == event.StateIndeterminate {
 		u.doubts[m.tag] = append(u.doubts[m.tag], m)
@@ -151,13 +157,15 @@ func (m *mark) settle(state event.State) {
 	}
 	// A repeat that never left changes nothing about the write before it.
 	if state == event.StateCompleted || state == event.StateIndeterminate {
-		for _, earlier := range m.answers {
+		for _, earlier := range m.repeats {
 			if i := slices.Index(u.doubts[m.tag], earlier); i >= 0 {
-				u.doubts[m.tag], done = slices.Delete(u.doubts[m.tag], i, i+1), append(done, earlier)
+				u.doubts[m.tag] = slices.Delete(u.doubts[m.tag], i, i+1)
+				done = append(done, earlier)
 			}
 		}
 	}
-	if m.answers = nil; len(u.doubts[m.tag]) == 0 {
+	m.repeats = nil
+	if len(u.doubts[m.tag]) == 0 {
 		delete(u.doubts, m.tag)
 	}
 	u.mu.Unlock()
@@ -167,7 +175,7 @@ func (m *mark) settle(state event.State) {
 }
 
 // erase needs no sync and no error: a mark that stays only costs a question.
-func (u *unsettled) erase(slot int64) {
+func (u *List) erase(slot int64) {
 	_, _ = u.file.WriteAt(make([]byte, slotBytes), slot*slotBytes)
 	u.mu.Lock()
 	defer u.mu.Unlock()

@@ -1,0 +1,53 @@
+package admin
+
+import (
+	"context"
+	"errors"
+	"io"
+	"log"
+
+	"github.com/spoor-audit/spoor/internal/broker/action"
+	"github.com/spoor-audit/spoor/internal/broker/journal"
+	"github.com/spoor-audit/spoor/internal/broker/procid"
+	"github.com/spoor-audit/spoor/internal/broker/vault"
+	"github.com/spoor-audit/spoor/internal/broker/wire"
+	"github.com/spoor-audit/spoor/internal/event"
+	"github.com/spoor-audit/spoor/internal/host/home"
+)
+
+// ChangeStopped makes a change in a home where no broker runs. The error wraps
+// chain.ErrLocked if another process has the journal.
+func ChangeStopped(ctx context.Context, h home.Home, key vault.Key, change *wire.Change) (report wire.Report, err error) {
+	// A wrong key must leave the journal alone.
+	if _, err := vault.Open(h, key); err != nil {
+		return report, err
+	}
+	j, err := journal.Open(ctx, h, func() {})
+	if err != nil {
+		return report, err
+	}
+	defer func() { err = errors.Join(err, j.Close()) }()
+	// Again, since another writer may have changed it meanwhile.
+	v, err := vault.Open(h, key)
+	if err != nil {
+		return report, err
+	}
+	// The vault's own list serves, so a plain copy that is lost can be repaired.
+	if err := j.SetRecipients(v.Recipients); err != nil {
+		return report, err
+	}
+	// No broker-start follows to say that the last broker crashed, so this does.
+	stop := &event.Event{Type: event.BrokerStop}
+	if j.MarkUnclean(stop) {
+		if err := j.Commit(stop); err != nil {
+			return report, err
+		}
+	}
+	return NewEditor(h, v.Pin(), j, noBroker{}, log.New(io.Discard, "", 0)).Change(key, change, procid.Self())
+}
+
+type noBroker struct{}
+
+func (noBroker) Actions() *action.Set                 { return nil }
+func (noBroker) VaultSaved(*vault.Vault, *action.Set) {}
+func (noBroker) RecipientsChanged(*event.Actor) int   { return 0 }
