@@ -43,7 +43,7 @@ func List(ctx context.Context, opts *Options, query timeline.Query) error {
 	}
 	l := &Listing{opts: opts, view: query.View, Log: log, Scope: describeFilter(query.Filter, log.SessionID, opts.Zone)}
 	if err == nil {
-		l.identities, err = opts.Identities()
+		l.identities, err = opts.identities()
 	}
 	if err != nil {
 		return opts.abandon(log.Verdict, err)
@@ -57,7 +57,7 @@ func List(ctx context.Context, opts *Options, query timeline.Query) error {
 	if !opts.verdictInOutput() {
 		l.shown, err = log.Verdict, log.Verdict.WriteText(opts.Stderr)
 	}
-	err = cmp.Or(err, opts.Output(func(w io.Writer) error { return l.write(ctx, w) }))
+	err = cmp.Or(err, opts.write(func(w io.Writer) error { return l.write(ctx, w) }))
 	if err == nil {
 		err = l.conclude()
 	}

@@ -24,7 +24,7 @@ import (
 // Show verifies a journal and writes in full the record that target names by
 // its sequence or body_ref, or each record of the operation that it names.
 func Show(ctx context.Context, opts *Options, target string) error {
-	identities := sync.OnceValues(opts.Identities)
+	identities := sync.OnceValues(opts.identities)
 	sequences, verdict, err := resolveTarget(ctx, opts, target, identities)
 	if err != nil {
 		return opts.abandon(verdict, err)
@@ -52,7 +52,8 @@ func Show(ctx context.Context, opts *Options, target string) error {
 	if !opts.verdictInOutput() {
 		err = verdict.WriteText(opts.Stderr)
 	}
-	return end(verdict, cmp.Or(err, opts.Output(func(w io.Writer) error { return writeRecords(w, opts, verdict, records) }), unreadable))
+	writeErr := opts.write(func(w io.Writer) error { return writeRecords(w, opts, verdict, records) })
+	return end(verdict, cmp.Or(err, writeErr, unreadable))
 }
 
 // resolveTarget returns a verdict only if it had to read the journal.

@@ -7,12 +7,17 @@ import (
 	"context"
 	"errors"
 	"io"
+	"os"
+	"path/filepath"
 	"time"
 
 	"filippo.io/age"
 
 	"github.com/spoor-audit/spoor/internal/audit/evidence"
 	"github.com/spoor-audit/spoor/internal/audit/timeline"
+	"github.com/spoor-audit/spoor/internal/host/file"
+	"github.com/spoor-audit/spoor/internal/host/home"
+	"github.com/spoor-audit/spoor/internal/host/secret"
 	"github.com/spoor-audit/spoor/internal/ui/exit"
 	"github.com/spoor-audit/spoor/internal/ui/term"
 )
@@ -28,21 +33,72 @@ const (
 // Options say what a view reads, and where and how it writes.
 type Options struct {
 	Request evidence.Request
-	// Identities is called only once there is something to decrypt, since it may prompt.
-	Identities func() ([]age.Identity, error)
-	Format     string
-	Zone       *time.Location
-	Follow     bool
-	// Output lets fill write to stdout or, if ToFile is set, to a file.
-	Output func(fill func(io.Writer) error) error
-	ToFile bool
-	Stderr io.Writer
+	Secrets secret.Flags
+	// Home is the user's own, if there is one.
+	Home home.Home
+
+	Format string
+	Zone   *time.Location
+	Follow bool
+	// Output is a file to write instead of Stdout, if any.
+	Output         string
+	Stdout, Stderr io.Writer
 	// Report writes the format HTML.
 	Report func(context.Context, io.Writer, *Listing) error
 }
 
+// Check refuses options that do not go together, or that would harm the evidence.
+func (o *Options) Check() error {
+	if o.Output != "" && isWithin(o.Output, o.Request.Source.Path) {
+		return exit.Usagef("-o %s would write into the evidence; name a file elsewhere", o.Output)
+	}
+	if o.Follow && (o.Format == HTML || o.Request.Source.Bundle) {
+		return exit.Usagef("--follow goes with neither a report nor a bundle")
+	}
+	return nil
+}
+
+// isWithin reports whether path is the file or folder outer, or lies in it.
+func isWithin(path, outer string) bool {
+	outerInfo, outerErr := os.Stat(outer)
+	path, err := filepath.Abs(path)
+	for ; err == nil && outerErr == nil && path != filepath.Dir(path); path = filepath.Dir(path) {
+		if info, err := os.Stat(path); err == nil && os.SameFile(info, outerInfo) {
+			return true
+		}
+	}
+	return false
+}
+
+// identities falls back on the user's home, whose audit identity also reads a
+// copy or a restored journal. It may prompt.
+func (o *Options) identities() ([]age.Identity, error) {
+	for _, h := range []home.Home{o.Request.Source.Home, o.Home} {
+		if _, err := os.Stat(h.AuditIdentity()); h != "" && err == nil {
+			return secret.AuditIdentities(h, o.Secrets)
+		}
+	}
+	return secret.AuditIdentities("", o.Secrets)
+}
+
+// write lets fill write to stdout or the output file, which only its owner may
+// read. The file appears whole, unless it must be live or is a device or a pipe.
+func (o *Options) write(fill func(io.Writer) error) error {
+	if o.Output == "" {
+		return fill(o.Stdout)
+	}
+	if info, err := os.Lstat(o.Output); !o.Follow && (err != nil || info.Mode().IsRegular()) {
+		return file.WriteFunc(o.Output, 0o600, fill)
+	}
+	out, err := os.OpenFile(o.Output, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
+	if err != nil {
+		return err
+	}
+	return errors.Join(fill(out), out.Close())
+}
+
 // verdictInOutput reports whether the person sees the verdict on stdout.
-func (o *Options) verdictInOutput() bool { return o.Format == Table && !o.ToFile }
+func (o *Options) verdictInOutput() bool { return o.Format == Table && o.Output == "" }
 
 // request shows progress until finish is called.
 func (o *Options) request() (request evidence.Request, finish func()) {

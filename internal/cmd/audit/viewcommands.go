@@ -60,22 +60,22 @@ func newViewCommand(kind timeline.View, cmd *cobra.Command) *cobra.Command {
 	var filters filterFlags
 	cmd.Long += viewHelp
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		opts, err := reading.options(cmd)
+		err := reading.resolve(cmd)
 		if err != nil {
 			return err
 		}
 		query := timeline.Query{View: kind}
-		if opts.Format == view.HTML {
-			query.BodyBytes, opts.Report = report.BodyBytes, report.Write
+		if reading.Format == view.HTML {
+			query.BodyBytes, reading.Report = report.BodyBytes, report.Write
 		}
-		if query.Filter, err = filters.parse(args, time.Now().In(opts.Zone)); err != nil {
+		if query.Filter, err = filters.parse(args, time.Now().In(reading.Zone)); err != nil {
 			return err
 		}
-		return view.List(cmd.Context(), opts, query)
+		return view.List(cmd.Context(), &reading.Options, query)
 	}
 	reading.register(cmd, kind == timeline.Timeline)
 	filters.register(cmd)
-	cmd.Flags().BoolVarP(&reading.follow, "follow", "f", false, "keep printing rows as they are written")
+	cmd.Flags().BoolVarP(&reading.Follow, "follow", "f", false, "keep printing rows as they are written")
 	return cmd
 }
 
@@ -94,11 +94,10 @@ An operation's id, or a unique prefix of it, prints each of its records.`,
   sp-audit show 97 --journal ./journal --identity key.txt --json`,
 		Args: cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			opts, err := reading.options(cmd)
-			if err != nil {
+			if err := reading.resolve(cmd); err != nil {
 				return err
 			}
-			return view.Show(cmd.Context(), opts, args[0])
+			return view.Show(cmd.Context(), &reading.Options, args[0])
 		},
 	}
 	reading.register(cmd, false)
