@@ -25,8 +25,8 @@ func (id SegmentID) Path() string { return fmt.Sprintf("%s/%020d.seg", id.Journa
 
 func parseSegmentName(name string) (first uint64, ok bool) {
 	digits, ok := strings.CutSuffix(name, ".seg")
-	first, err := strconv.ParseUint(digits, 10, 64)
-	return first, ok && len(digits) == 20 && err == nil && first >= 1 && first <= MaxSequence
+	first, _ = strconv.ParseUint(digits, 10, 64) // a failure gives a number out of range
+	return first, ok && len(digits) == 20 && first >= 1 && first <= MaxSequence
 }
 
 // A SegmentHeader begins every segment file.
@@ -116,7 +116,8 @@ func ParseSegmentStart(r Record) (SegmentStart, error) {
 	valid := s.PreviousPair.canEndAt(size) && keys <= MaxOpenKeys
 	for last := uint64(0); valid && len(s.OpenKeys) < keys; {
 		k := OpenKey{d.uint64(), d.uint32()}
-		valid, last = k.Sequence > last && k.Sequence <= size, k.Sequence
+		valid = k.Sequence > last && k.Sequence <= size
+		last = k.Sequence
 		s.OpenKeys = append(s.OpenKeys, k)
 	}
 	return s, d.finish(r, KindSegment, valid)

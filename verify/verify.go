@@ -1,16 +1,10 @@
 // Package verify checks a Spoor journal with no key, and says where it is
 // damaged. It only reads, and treats every byte as hostile.
 //
-// A run has four parts:
-//
-//   - The survey (plan.go) reads the head, then the listing, then what lies
-//     past the head, and decides where the journal ends.
-//   - The walker (walk.go) puts the records of each pair of segments in sequence
-//     order, and accounts for every byte that is not such a record.
-//   - Workers (batch.go) check each record's digest and each seal's signature.
-//     This is the hot loop. It finds that something is wrong, not what.
-//   - The judge (judge.go) sees their results in order, and turns failures into
-//     findings (diagnose.go) with the help of seals, head and checkpoints.
+// One strict pass decides. It follows "The verdict" in docs/format.md, cites
+// each rule by its number, and stops at the first that fails. Only then does the
+// diagnosis run, to say what and where. docs/reading-the-verifier.md is a guide
+// to the code.
 //
 // "The journal lied" is a [Finding]. "I could not read it" is an error.
 //
@@ -22,12 +16,10 @@ import (
 	"context"
 	"errors"
 	"io/fs"
-	"runtime"
-	"sync"
-)
 
-// maxWorkers is about as many as one walker can feed.
-const maxWorkers = 16
+	"github.com/spoor-audit/spoor/chain"
+	"github.com/spoor-audit/spoor/verify/internal/batch"
+)
 
 // Journal verifies the journal folder fsys, whose files must implement
 // io.ReaderAt. A writer may be at work in it.
@@ -35,84 +27,81 @@ const maxWorkers = 16
 // An error, such as [ErrNoJournal] or a *chain.VersionError, means no verdict.
 // If there was damage too, a Result that is not valid comes with the error.
 func Journal(ctx context.Context, fsys fs.FS, opts Options) (*Result, error) {
-	result, err := run(ctx, fsys, opts)
-	if opts.From != nil && result != nil && result.First != 1 && (!result.Valid() || result.Covered < opts.From.Size) {
-		// The state that the run started from was not vouched for after all.
-		opts.Checkpoints, opts.From = allCheckpoints(opts), nil
-		result, err = run(ctx, fsys, opts)
-	}
-	if err != nil && (result == nil || result.Valid()) {
-		return nil, err
-	}
-	return result, err
-}
-
-func run(ctx context.Context, fsys fs.FS, opts Options) (*Result, error) {
-	plan, err := survey(fsys, opts.From)
-	if errors.Is(err, ErrNoJournal) {
-		result := &Result{}
-		newLedger(opts, 1).finish(result, 0)
-		if !result.Valid() {
-			return result, nil
-		}
+	p := &pass{fsys: fsys, opts: opts}
+	err := p.run(ctx, opts.From)
+	if err != nil && p.first > 1 && p.visitErr == nil {
+		// Nothing vouches for the state that the pass started from after all.
+		p = &pass{fsys: fsys, opts: opts}
+		err = p.run(ctx, nil)
 	}
 	if err != nil {
-		return nil, err
+		return p.explain(ctx, err)
 	}
-
-	judge := newJudge(plan, opts)
-	walker := newWalker(fsys, plan, judge.cuts())
-	if err := pipeline(ctx, walker, judge); err != nil {
-		return nil, err
-	}
-	return judge.finish(walker.unread != nil), walker.unread
+	return p.valid(), nil // the one place that says so
 }
 
-// pipeline hashes batches in parallel and judges them in order, so that the
-// result does not depend on the number of cores.
-func pipeline(ctx context.Context, walker *walker, judge *judge) error {
-	workers := min(runtime.GOMAXPROCS(0), maxWorkers)
-	inFlight := 2*workers + 2
-	free, unhashed, ordered := make(chan *batch, inFlight), make(chan *batch, inFlight), make(chan *batch, inFlight)
-	for range inFlight {
-		free <- &batch{hashed: make(chan struct{}, 1)}
-	}
+// A pass is one strict reading of a journal.
+type pass struct {
+	fsys fs.FS
+	opts Options
 
-	var group sync.WaitGroup
-	defer group.Wait()
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
+	// These are fixed before any record is judged.
+	head    chain.Head
+	listing chain.Listing
+	listed  bool
+	tail    tail
+	first   uint64 // the sequence to start at
 
-	walker.batch = <-free
-	walker.exchange = func(full *batch) *batch {
-		unhashed <- full
-		ordered <- full
-		select {
-		case empty := <-free:
-			return empty
-		case <-ctx.Done():
-			return nil
+	// These describe the journal up to the last record that kept the rules.
+	at       chain.Position // its Pair moves once for each batch
+	key      chain.SealKey  // in force
+	tree     chain.Frontier // moves once for each batch
+	lastSeal uint64
+	pending  []Checkpoint // not reached yet, by size
+
+	account // what the caller is told, which decides nothing
+}
+
+// run returns nil if the journal keeps every rule.
+func (p *pass) run(ctx context.Context, from *Checkpoint) error {
+	if err := p.readHead(); err != nil {
+		return err
+	}
+	if err := p.findTail(); err != nil {
+		return err
+	}
+	if err := p.start(from); err != nil {
+		return err
+	}
+	reader, err := p.newReader()
+	if err != nil {
+		return err
+	}
+	if err := batch.Run(ctx, reader.read, p.checkBatch); err != nil {
+		return err
+	}
+	if len(p.pending) > 0 {
+		return broken("9", p.at.Size+1, "a checkpoint covers more records than there are")
+	}
+	return nil
+}
+
+// readHead reads the head before the listing: a live writer makes records
+// durable before the head that covers them, so the files can only be ahead of it.
+func (p *pass) readHead() error {
+	var err error
+	p.head, err = chain.ReadHead(p.fsys)
+	if errors.Is(err, fs.ErrNotExist) {
+		if listing, err := chain.List(p.fsys); err == nil && len(listing.Segments) == 0 {
+			return ErrNoJournal
 		}
+		// A new journal appears all at once, perhaps just now.
+		p.head, err = chain.ReadHead(p.fsys)
 	}
-	group.Go(func() {
-		walker.walk()
-		close(unhashed)
-		close(ordered)
-	})
-	for range workers {
-		group.Go(func() {
-			for b := range unhashed {
-				b.hash()
-				b.hashed <- struct{}{}
-			}
-		})
+	if err != nil {
+		return brokenIfBad(err, "1", 1)
 	}
-	for b := range ordered {
-		<-b.hashed
-		if err := errors.Join(ctx.Err(), judge.batch(b)); err != nil {
-			return err
-		}
-		free <- b
-	}
-	return ctx.Err()
+	p.listing, err = chain.List(p.fsys)
+	p.listed = err == nil
+	return err
 }

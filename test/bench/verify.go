@@ -84,10 +84,14 @@ func (b *bench) damage() (rows []row, err error) {
 		return nil, err
 	}
 	for _, c := range []struct {
-		what    string
-		records int
-	}{{"one changed record", 1}, {"500 changed records, spread evenly", 500}} {
-		dir, first, err := b.damagedCopy(c.records)
+		what          string
+		records, step int
+	}{
+		// The strict pass stops at the damage, so late damage costs the most.
+		{"one changed record near the end", 1, b.records * 99 / 100},
+		{"500 changed records, spread evenly", 500, b.records / 501},
+	} {
+		dir, first, err := b.damagedCopy(c.records, uint64(c.step))
 		if err != nil {
 			return rows, err
 		}
@@ -97,17 +101,17 @@ func (b *bench) damage() (rows []row, err error) {
 		if err = errors.Join(err, os.RemoveAll(dir)); err != nil {
 			return rows, err
 		}
-		rows = append(rows, longer("verify's time with "+c.what+", against none", damaged, clean, 2))
+		rows = append(rows, longer("verify's time with "+c.what+", against none", damaged, clean, 2.5))
 	}
 	return rows, nil
 }
 
-// damagedCopy changes a byte in so many events, and returns the first one's sequence.
-func (b *bench) damagedCopy(records int) (dir string, first uint64, err error) {
+// damagedCopy changes a byte in so many events, about step records apart, and
+// returns the first one's sequence.
+func (b *bench) damagedCopy(records int, step uint64) (dir string, first uint64, err error) {
 	if dir, err = b.clone(busy, true); err != nil {
 		return "", 0, err
 	}
-	step := uint64(b.records / (records + 1))
 	next := step
 	_, err = walk(b.path(busy), func(e *verify.Entry) error {
 		if records == 0 || e.Record.Sequence() < next || !e.Record.Kind().IsEvent() {

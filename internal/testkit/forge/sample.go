@@ -60,6 +60,13 @@ func NewSample() *Sample {
 	return &s
 }
 
+// NewLog writes a journal that has only record 1.
+func NewLog() *Log {
+	r := start(nil)
+	defer r.stop()
+	return r.snapshot()
+}
+
 // A run is one writer's time with a journal.
 type run struct {
 	disk   *memdisk.Disk

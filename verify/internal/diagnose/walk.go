@@ -1,10 +1,12 @@
-package verify
+package diagnose
 
 import (
 	"cmp"
 	"io/fs"
+	"slices"
 
 	"github.com/spoor-audit/spoor/chain"
+	"github.com/spoor-audit/spoor/verify/internal/batch"
 )
 
 // A walker fills batches with records in sequence order. It trusts headers and
@@ -15,27 +17,47 @@ type walker struct {
 	junkBudget int64
 	unread     error
 
-	next     uint64       // the sequence that is due
-	previous chain.Digest // what it should chain to
-	sealKey  chain.SealKey
-	sealed   bool // the last record was a seal
+	next   uint64 // the sequence that is due
+	sealed bool   // the last record was a seal
 
 	// A batch ends at each of these sequences, where the judge needs a root.
 	cuts []uint64
 
-	batch    *batch              // nil once the run is cancelled
-	exchange func(*batch) *batch // hands over a full batch for an empty one
+	queue   *batch.Queue
+	remarks remarks // on the batch being filled
+	stopped error   // the judge wants no more
 
 	pair     *pairPlan
 	segments [2]*segment
-	split    bool
+	split    bool // the pair's files have been divided into stretches
 }
 
-func newWalker(fsys fs.FS, p *plan, cuts []uint64) *walker {
-	return &walker{fsys: fsys, plan: p, junkBudget: maxJunkBytes, unread: p.unread, next: p.first, cuts: cuts}
+// remarks are what the walker tells the judge along with a batch.
+type remarks struct {
+	segments [2]chain.SegmentID // the files that the records came from
+	findings []Finding
+	omitted  int
 }
 
-func (w *walker) walk() {
+func (w *walker) report(f Finding) {
+	if len(w.remarks.findings) < 10*maxHeld {
+		w.remarks.findings = append(w.remarks.findings, f)
+	} else {
+		w.remarks.omitted++
+	}
+}
+
+func newWalker(fsys fs.FS, p *plan, checkpoints []Checkpoint) *walker {
+	cuts := []uint64{p.head.Size}
+	for _, c := range checkpoints {
+		cuts = append(cuts, c.Size)
+	}
+	slices.Sort(cuts)
+	return &walker{fsys: fsys, plan: p, junkBudget: maxJunkBytes, unread: p.unread, next: 1, cuts: cuts}
+}
+
+func (w *walker) walk(queue *batch.Queue) error {
+	w.queue = queue
 	for i := range w.plan.pairs {
 		// The pair must hold the sequences up to owed, and may up to limit.
 		owed, limit := w.plan.head.Size, cmp.Or(w.plan.end, chain.MaxSequence)
@@ -48,10 +70,11 @@ func (w *walker) walk() {
 			limit = owed
 		}
 		w.walkPair(&w.plan.pairs[i], owed, limit, final)
-		if w.batch == nil {
-			return
+		if w.stopped != nil {
+			break
 		}
 	}
+	return w.stopped
 }
 
 func (w *walker) walkPair(pair *pairPlan, owed, limit uint64, final bool) {
@@ -63,19 +86,20 @@ func (w *walker) walkPair(pair *pairPlan, owed, limit uint64, final bool) {
 		}
 	}
 	sessions, actions := w.segments[chain.Sessions], w.segments[chain.Actions]
-	for w.next <= limit && w.batch != nil && sessions.err == nil && actions.err == nil {
+	for w.next <= limit && w.stopped == nil && sessions.err == nil && actions.err == nil {
 		s := actions
 		if s.active.sequence != w.next || sessions.active.sequence == w.next && w.inRest(actions) {
 			s = sessions
 		}
 		if s.active.sequence != w.next {
-			if s = w.search(limit); s == nil {
+			s = w.search(limit)
+			if s == nil {
 				break
 			}
 		}
 		w.take(s)
 	}
-	if w.batch == nil {
+	if w.stopped != nil {
 		return
 	}
 	if err := cmp.Or(sessions.err, actions.err); err != nil && (w.next <= limit || !final) {
@@ -110,18 +134,8 @@ func (w *walker) take(s *segment) {
 	if st.junk.length > 0 || s.loss != nil || st != s.takenStretch || r.Kind().Journal() != s.journal {
 		w.checkPlace(s)
 	}
-	b := w.batch
-	if len(b.places) == 0 {
-		if b.data == nil {
-			b.data = make([]byte, 0, min(w.plan.bytes, batchBytes)+4096)
-		}
-		b.sealKey = w.sealKey
-		b.chainTo(w.previous)
-	}
-	b.add(r, s.journal, st.offset)
-	if w.sealed = r.Kind() == chain.KindSeal; !r.Kind().IsEvent() {
-		w.sealKey = keyAfter(r, w.sealKey)
-	}
+	full := w.queue.Add(r, s.journal, st.offset)
+	w.sealed = r.Kind() == chain.KindSeal
 	s.taken, s.takenOffset, s.takenStretch = w.next, st.offset, st
 	s.takenEnd = max(s.takenEnd, st.offset+int64(len(r)))
 	s.advance()
@@ -131,21 +145,17 @@ func (w *walker) take(s *segment) {
 		cut, w.cuts = true, w.cuts[1:]
 	}
 	w.next++
-	if cut || len(b.data) >= batchBytes {
+	if cut || full {
 		w.flush()
 	}
 }
 
 func (w *walker) flush() {
-	b := w.batch
-	if n := len(b.places); n > 0 {
-		w.previous = b.record(&b.places[n-1]).Digest()
-	}
-	b.pair.First = w.pair.first
+	pair := chain.Pair{First: w.pair.first}
 	for j, s := range w.segments {
-		b.segments[j], b.pair.Lengths[j] = s.name, s.takenEnd
+		w.remarks.segments[j] = s.name
+		pair.Lengths[j] = s.takenEnd
 	}
-	if w.batch = w.exchange(b); w.batch != nil {
-		w.batch.reset()
-	}
+	w.stopped = w.queue.Send(pair, w.remarks)
+	w.remarks = remarks{}
 }

@@ -1,10 +1,11 @@
-package verify
+package diagnose
 
 import (
 	"crypto/sha256"
 	"hash"
 
 	"github.com/spoor-audit/spoor/chain"
+	"github.com/spoor-audit/spoor/verify/internal/ranges"
 )
 
 // A keyChain follows the seal key from seal to seal.
@@ -104,7 +105,7 @@ func (j *judge) vouch(digest, spanHash chain.Digest, last, through uint64, signe
 	}
 	j.rewriting = false
 	if j.keys.anchored {
-		j.vouched = extend(j.vouched, Range{from, through}, false)
+		j.vouched = ranges.Extend(j.vouched, Range{From: from, Through: through}, false)
 	}
 	return true
 }

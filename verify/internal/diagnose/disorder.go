@@ -1,4 +1,4 @@
-package verify
+package diagnose
 
 import (
 	"cmp"
@@ -54,7 +54,7 @@ func (w *walker) dropRecords(s *segment, st *stretch, below uint64) {
 	for st.sequence != 0 && st.sequence < below {
 		s.advance()
 	}
-	w.batch.report(finding)
+	w.report(finding)
 }
 
 // placeAfter returns the sequence to blame for bytes that follow a record.
@@ -75,7 +75,7 @@ func (w *walker) skipGap(through uint64) {
 	}
 	for _, other := range w.segments {
 		if j := &other.active.junk; j.length > 0 && j.suspected.From == 0 {
-			j.suspected = Range{w.next, through}
+			j.suspected = Range{From: w.next, Through: through}
 		}
 	}
 	s.blamed, st.junk.blamed, w.next = true, true, through+1
@@ -85,12 +85,11 @@ func (w *walker) skipGap(through uint64) {
 	if st.junk.length >= chain.MinRecordBytes {
 		_, _ = s.file.ReadAt(guess[:], st.junk.offset+st.junk.length-chain.DigestBytes) // a wrong guess proves nothing
 	}
-	if w.previous = guess; len(w.batch.places) > 0 {
-		w.batch.chainTo(guess)
-	}
+	w.queue.ChainTo(guess)
 }
 
-// blame picks the place where lost records most likely were.
+// blame picks the place where lost records most likely were. Junk that could hold
+// a record scores highest, then any junk, then a file that has lost bytes.
 func (w *walker) blame() (*segment, *stretch) {
 	var best *segment
 	var place *stretch
@@ -154,7 +153,7 @@ func (w *walker) describeLoss(s *segment, st *stretch) Finding {
 
 func (w *walker) reportLoss(s *segment) {
 	if s.loss != nil {
-		w.batch.report(*s.loss)
+		w.report(*s.loss)
 		s.loss = nil
 	}
 }
@@ -179,7 +178,7 @@ func (w *walker) reportJunk(s *segment, st *stretch) {
 			f.Sequence = j.foreign
 		}
 	}
-	w.batch.report(f)
+	w.report(f)
 }
 
 // checkPlace settles what came before a record that is about to be taken, and
@@ -199,7 +198,7 @@ func (w *walker) checkPlace(s *segment) {
 	default:
 		return
 	}
-	w.batch.report(f)
+	w.report(f)
 }
 
 // finishPair accounts for the records that the pair still owes, and for every
@@ -208,9 +207,10 @@ func (w *walker) finishPair(owed uint64, final bool) {
 	if w.next <= owed && !final && w.sealed && w.pair.recorded.First == 0 && w.next > w.pair.first {
 		// The pair ended as pairs do, and nothing names the one after it.
 		for _, j := range chain.Journals {
-			w.batch.report(Finding{Cause: Missing, Sequence: w.next, Through: owed, File: chain.SegmentID{Journal: j, First: w.next}.Path(), Detail: "the file is gone"})
+			w.report(Finding{Cause: Missing, Sequence: w.next, Through: owed, File: chain.SegmentID{Journal: j, First: w.next}.Path(), Detail: "the file is gone"})
 		}
-		w.next, w.previous = owed+1, chain.Digest{}
+		w.next = owed + 1
+		w.queue.ChainTo(chain.Digest{})
 	} else if w.next <= owed {
 		w.skipGap(owed)
 	}
@@ -253,5 +253,5 @@ func (w *walker) checkFile(s *segment) {
 	default:
 		return
 	}
-	w.batch.report(f)
+	w.report(f)
 }

@@ -1,4 +1,4 @@
-package verify
+package diagnose
 
 import (
 	"cmp"
@@ -67,7 +67,7 @@ func readFacts(fsys fs.FS, name chain.SegmentID) *fileFacts {
 func (p *plan) placeSegments(fsys fs.FS, names []chain.SegmentID) error {
 	var files []*fileFacts
 	for _, name := range names {
-		if name.First < p.first || p.end != 0 && name.First > p.end {
+		if p.end != 0 && name.First > p.end {
 			continue
 		}
 		if f := readFacts(fsys, name); f != nil {
@@ -90,8 +90,8 @@ func (p *plan) placeSegments(fsys fs.FS, names []chain.SegmentID) error {
 		}
 		return pairs[first]
 	}
-	pair(p.first)
-	if p.hasHead() && p.head.Pair.First >= p.first {
+	pair(1)
+	if p.hasHead() {
 		pair(p.head.Pair.First).recorded = p.head.Pair
 	}
 	// A file that its own header places elsewhere waits for the others.
@@ -109,15 +109,15 @@ func (p *plan) placeSegments(fsys fs.FS, names []chain.SegmentID) error {
 	for _, f := range moved {
 		home := f.header.ID
 		finding := Finding{Cause: Inserted, Sequence: f.name.First, File: f.name.Path(), Detail: "this file is a copy of " + home.Path()}
-		if slot := &pair(max(home.First, p.first)).files[home.Journal]; *slot == nil && home.First >= p.first {
+		if slot := &pair(home.First).files[home.Journal]; *slot == nil {
 			*slot = f
 			finding.Cause, finding.Sequence = Reordered, cmp.Or(f.record.Sequence, home.First)
 			finding.Detail = "this file was written as " + home.Path()
 		}
-		p.result.Add(finding)
+		p.found(finding)
 	}
 	for _, f := range files {
-		if f.partOf(p.log) && f.previous.First >= p.first {
+		if f.partOf(p.log) && f.previous.First != 0 {
 			pair(f.previous.First).recorded = f.previous
 		}
 	}
@@ -144,7 +144,7 @@ func (p *plan) placeUnknown(f *fileFacts, pair *pairPlan) {
 	if p.hasHead() && f.name.First > p.head.Size {
 		finding.Cause, finding.Sequence = Inserted, p.head.Size+1
 	}
-	p.result.Add(finding)
+	p.found(finding)
 }
 
 // electLog takes the log number that most parts carry, so that the blame for a

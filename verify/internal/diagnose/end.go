@@ -1,4 +1,4 @@
-package verify
+package diagnose
 
 import (
 	"fmt"
@@ -9,8 +9,8 @@ import (
 // checkHead runs when the record that the head names has been settled.
 func (j *judge) checkHead() {
 	head := j.plan.head
-	if j.ledger.known() {
-		j.result.Root = j.ledger.tree.Root()
+	if j.checkpoints.known() {
+		j.result.Root = j.checkpoints.tree.Root()
 	}
 	unsealed := j.span.first <= head.Size
 	switch signed := head.SignedBy(j.keys.key); {
@@ -22,9 +22,9 @@ func (j *judge) checkHead() {
 		}
 		j.report(j.headFinding("the head is not signed by the key in force"))
 	case head.Closed && unsealed:
-		j.odd(j.headFinding("the head is closed, but the last record is no seal"))
+		j.symptom(j.headFinding("the head is closed, but the last record is no seal"))
 	case !unsealed && head.Digest != j.digest:
-		j.odd(j.headFinding("the head names another last record"))
+		j.symptom(j.headFinding("the head names another last record"))
 	case unsealed:
 		j.vouch(head.Digest, head.Span, head.Size, head.Size, "the head")
 	}
@@ -50,34 +50,13 @@ func (j *judge) checkEnd() {
 			f.Detail = fmt.Sprintf("the head covers %d records, but record %d is a seal, so an older head was put back", p.head.Size, j.lastSeal)
 		}
 		j.report(f)
-		j.disprove(Range{f.Sequence, chain.MaxSequence})
+		j.disprove(Range{From: f.Sequence, Through: chain.MaxSequence})
 	case p.end == 0:
-		j.odd(Finding{Cause: Inserted, Sequence: p.head.Size + 1, File: chain.HeadPath, Detail: "there are files or bytes past the head that no writer leaves"})
+		j.symptom(Finding{Cause: Inserted, Sequence: p.head.Size + 1, File: chain.HeadPath, Detail: "there are files or bytes past the head that no writer leaves"})
 	case j.result.Last != p.end:
-		j.odd(j.headFinding("the journal is shorter than it was a moment ago"))
+		j.symptom(j.headFinding("the journal is shorter than it was a moment ago"))
 	}
 	if j.atHead != p.head.Pair {
-		j.odd(j.headFinding("the segments do not have the lengths that the head records"))
-	}
-}
-
-// noteTail says what is accepted although nothing vouches for it.
-func (j *judge) noteTail() {
-	r, p := j.result, j.plan
-	for i, adopted := range r.Adopted {
-		if i == maxNotes {
-			r.note("%d more ranges were adopted", len(r.Adopted)-i)
-			break
-		}
-		r.note("records %d to %d were adopted after an unclean stop; nothing vouches for who wrote them", adopted.From, adopted.Through)
-	}
-	if !r.Valid() {
-		return
-	}
-	if r.Last > p.head.Size && !r.IsProven(r.Last) {
-		r.note("records %d to %d lie past the head, from a live or interrupted write; nothing vouches for them yet", p.head.Size+1, r.Last)
-	}
-	for _, rest := range p.tail.Rest {
-		r.note("%d bytes at byte %d of %s are a live or interrupted write", rest.Length, rest.Offset, rest.Segment.Path())
+		j.symptom(j.headFinding("the segments do not have the lengths that the head records"))
 	}
 }

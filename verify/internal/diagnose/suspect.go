@@ -1,9 +1,10 @@
-package verify
+package diagnose
 
 import (
 	"slices"
 
 	"github.com/spoor-audit/spoor/chain"
+	"github.com/spoor-audit/spoor/verify/internal/batch"
 )
 
 // A suspect is a record whose digest is not the one that its bytes give.
@@ -15,9 +16,9 @@ type suspect struct {
 	shadowed bool // the digest before it is in doubt, so it may be intact
 }
 
-// diagnose handles a record that failed, or that follows a suspect or a gap.
+// examine handles a record that failed, or that follows a suspect or a gap.
 // It sets e.Linked and e.Previous, and makes the record the suspect if it fails.
-func (j *judge) diagnose(e *Entry) {
+func (j *judge) examine(e *Entry) {
 	r := e.Record
 	afterGap := r.Sequence() != j.next
 	before := j.suspect
@@ -66,10 +67,10 @@ func (j *judge) settle(digest chain.Digest, confirmed bool) {
 	s, span := j.suspect, &j.span
 	j.suspect = nil
 	sequence := s.record.Sequence()
-	j.disprove(Range{sequence, sequence})
+	j.disprove(Range{From: sequence, Through: sequence})
 	j.hold(s.finding, s.shadowed && confirmed && digest == s.record.Digest())
 	if !confirmed {
-		span.uncertain, j.ledger.base = true, 0
+		span.uncertain, j.checkpoints.base = true, 0
 	}
 
 	isSeal := s.record.Kind() == chain.KindSeal
@@ -101,10 +102,10 @@ func (j *judge) hold(f Finding, shadowed bool) {
 	switch n := len(*list); {
 	case n > 0 && (*list)[n-1].Through+1 == f.Sequence:
 		(*list)[n-1].Through = f.Sequence
-	case n < MaxFindings:
+	case n < maxHeld:
 		*list = append(*list, f)
 	case !shadowed:
-		j.result.Add(f)
+		j.add(f)
 	}
 }
 
@@ -116,7 +117,7 @@ func (j *judge) reportSuspects(confirmed bool) {
 		s.modified = append(s.modified, s.shadowed...)
 	}
 	for _, f := range s.modified {
-		j.result.Add(f)
+		j.add(f)
 	}
 	s.modified, s.shadowed = nil, nil
 }
@@ -125,15 +126,15 @@ func (j *judge) reportSuspects(confirmed bool) {
 func (j *judge) bridgeGap(e *Entry) {
 	last := e.Record.Sequence() - 1
 	single := last == j.next
-	j.disprove(Range{j.next, last})
+	j.disprove(Range{From: j.next, Through: last})
 	j.span.lastBreak, j.span.uncertain, j.keys.doubtful = last, true, true
 	if !e.Linked {
 		// Without the digest before it, this record cannot be checked at all.
 		j.span.lastBreak++
-		j.disprove(Range{last + 1, last + 1})
+		j.disprove(Range{From: last + 1, Through: last + 1})
 	}
 	if !e.Linked || !single {
-		j.ledger.base = 0
+		j.checkpoints.base = 0
 	}
 	if e.Linked {
 		j.keep(e.Previous, false, last)
@@ -146,9 +147,9 @@ func (j *judge) bridgeGap(e *Entry) {
 func (j *judge) salvage(r chain.Record) {
 	switch {
 	case r.Kind() == chain.KindSeal:
-		j.keys = keyChain{key: keyAfter(r, j.keys.key), doubtful: true}
+		j.keys = keyChain{key: batch.KeyAfter(r, j.keys.key), doubtful: true}
 	case r.Kind() == chain.KindOrigin && r.Sequence() == 1:
 		// With no identity to hold it against, record 1 is its own anchor.
-		j.keys = keyChain{key: keyAfter(r, j.keys.key), doubtful: true, anchored: j.opts.Identity == nil}
+		j.keys = keyChain{key: batch.KeyAfter(r, j.keys.key), doubtful: true, anchored: j.request.Identity == nil}
 	}
 }

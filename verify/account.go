@@ -1,0 +1,137 @@
+package verify
+
+import (
+	"fmt"
+	"io/fs"
+	"time"
+
+	"github.com/spoor-audit/spoor/chain"
+	"github.com/spoor-audit/spoor/verify/internal/batch"
+	"github.com/spoor-audit/spoor/verify/internal/ranges"
+)
+
+// maxNotes bounds the notes of one kind.
+const maxNotes = 5
+
+// An account gathers what a pass tells its caller. No rule looks at it.
+type account struct {
+	result      Result
+	adopted     []ranges.Range
+	oldest      *int64         // the earliest time since the last checkpoint
+	sealed      chain.Position // the last seal that was read, without its pair
+	entry       Entry
+	visitErr    error
+	done, total int64 // bytes
+}
+
+func (p *pass) noteRecord(b *batch.Batch, item *batch.Item) error {
+	r := b.Record(item)
+	if p.oldest == nil || r.Time() < *p.oldest {
+		p.oldest = new(r.Time())
+	}
+	switch r.Kind() {
+	case chain.KindSeal:
+		p.sealed = chain.Position{Size: r.Sequence(), Digest: r.Digest()}
+	case chain.KindAdoption:
+		adoption, _ := chain.ParseAdoption(r)
+		p.adopted = ranges.Extend(p.adopted, ranges.Range{From: adoption.HeadSize + 1, Through: r.Sequence() - 1}, true)
+	}
+	if p.opts.Visit != nil {
+		p.entry = Entry{Record: r, Segment: b.Pair.ID(item.Journal), Offset: int64(item.Offset), Previous: b.Previous(item), Linked: true}
+		p.visitErr = p.opts.Visit(&p.entry)
+	}
+	return p.visitErr
+}
+
+func (p *pass) noteBatch(b *batch.Batch) {
+	r := &p.result
+	if p.at.Size <= p.head.Size {
+		if n := len(r.Pairs); n > 0 && r.Pairs[n-1].First == b.Pair.First {
+			r.Pairs = r.Pairs[:n-1]
+		}
+		r.Pairs = append(r.Pairs, b.Pair)
+	}
+	if p.at.Size == p.head.Size {
+		r.Root = p.tree.Root()
+	}
+	if p.opts.Progress != nil {
+		p.noteProgress(b.Bytes())
+	}
+}
+
+func (p *pass) noteProgress(bytes int64) {
+	if p.done == 0 {
+		for _, id := range p.listing.Segments {
+			if id.First < p.first {
+				continue
+			}
+			if info, err := fs.Lstat(p.fsys, id.Path()); err == nil {
+				p.total += info.Size()
+			}
+		}
+	}
+	p.done += bytes
+	p.opts.Progress(min(p.done, p.total), p.total)
+}
+
+func (p *pass) noteCheckpoint() {
+	p.result.Covered = p.tree.Size()
+	p.oldest = nil
+}
+
+// valid describes a journal that kept every rule.
+func (p *pass) valid() *Result {
+	r := &p.result
+	r.Head = p.head
+	r.First = p.first
+	r.Last = p.at.Size
+	r.Records = r.Last - r.First + 1
+	r.SealedThrough = p.sealed.Size
+	r.Proven = []Range{{r.First, max(p.head.Size, r.SealedThrough, r.Covered)}}
+	if p.oldest != nil {
+		r.OldestUncovered = time.Unix(0, *p.oldest).UTC()
+	}
+	r.noteFolder(p.listing.Strays, p.tail.ignored, p.head)
+	r.setAdopted(p.adopted)
+	if !r.IsProven(r.Last) {
+		r.note("records %d to %d lie past the head, from a live or interrupted write; nothing vouches for them yet", p.head.Size+1, r.Last)
+	}
+	for _, rest := range p.tail.rest {
+		r.note("%d bytes at byte %d of %s are a live or interrupted write", rest.Length, rest.Offset, rest.Segment.Path())
+	}
+	return r
+}
+
+func (r *Result) setOrigin(origin chain.Origin, digest chain.Digest) {
+	r.Origin = origin.Name
+	r.Predecessor = origin.Predecessor
+	r.FirstDigest = digest
+}
+
+func (r *Result) noteFolder(strays []string, tailIgnored bool, head chain.Head) {
+	for _, name := range strays[:min(len(strays), maxNotes)] {
+		r.note("ignored %q, which is no part of a journal", name)
+	}
+	if len(strays) > maxNotes {
+		r.note("ignored %d more such files", len(strays)-maxNotes)
+	}
+	if tailIgnored {
+		r.note("the journal is being written; records after %d were not read", head.Size)
+	}
+}
+
+func (r *Result) setAdopted(adopted []ranges.Range) {
+	for i, a := range adopted {
+		r.Adopted = append(r.Adopted, Range(a))
+		if i < maxNotes {
+			r.note("records %d to %d were adopted after an unclean stop; nothing vouches for who wrote them", a.From, a.Through)
+		}
+	}
+	if len(adopted) > maxNotes {
+		r.note("%d more ranges were adopted", len(adopted)-maxNotes)
+	}
+}
+
+func (r *Result) note(format string, args ...any) {
+	r.Notes = append(r.Notes, fmt.Sprintf(format, args...))
+}

@@ -1,0 +1,59 @@
+package verify
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/spoor-audit/spoor/chain"
+)
+
+// start sets the state before the first record to be read. That is record 1,
+// unless a checkpoint lets the pass skip whole pairs (rule 10).
+func (p *pass) start(from *Checkpoint) error {
+	p.first = 1
+	if from != nil {
+		p.first = p.listing.PairOf(min(from.Size, p.head.Size))
+	}
+	p.pending = p.opts.allCheckpoints()
+	if p.first == 1 {
+		return p.checkCheckpoints() // those of size 0
+	}
+	// From is never dropped here, since it ends in the first pair or later.
+	p.pending = slices.DeleteFunc(p.pending, func(c Checkpoint) bool { return c.Size < p.first })
+
+	origin, digest, err := chain.ReadOrigin(p.fsys)
+	if err != nil {
+		return err
+	}
+	if err := p.checkOrigin(origin, digest); err != nil {
+		return err
+	}
+	// The segment record is taken at its word, for the moment. It is read again as
+	// the first record, and must then agree with this state (rule 4). The root in
+	// From covers that record, so it vouches for the state or fails (rule 9).
+	files, err := openPair(p.fsys, p.head.Log, emptyPair(p.first), nil)
+	if err != nil {
+		return err
+	}
+	defer files.close()
+	record, _ := files.next(p.first, nil)
+	if record == nil {
+		return broken("4", p.first, "the pair does not begin with a segment record")
+	}
+	start, err := chain.ParseSegmentStart(record)
+	p.at = chain.Position{Size: p.first - 1, Digest: start.Previous, Pair: start.PreviousPair}
+	p.key = start.SealKey
+	p.tree = start.Tree
+	p.lastSeal = p.first - 1
+	return err
+}
+
+// allCheckpoints returns Checkpoints and From, by size.
+func (o Options) allCheckpoints() []Checkpoint {
+	all := slices.Clone(o.Checkpoints)
+	if o.From != nil {
+		all = append(all, *o.From)
+	}
+	slices.SortStableFunc(all, func(a, b Checkpoint) int { return cmp.Compare(a.Size, b.Size) })
+	return all
+}
