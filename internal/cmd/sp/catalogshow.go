@@ -59,7 +59,9 @@ func runCatalogShow(cmd *cobra.Command, opts catalogShowOptions) error {
 		if i > 0 {
 			fmt.Fprintln(out)
 		}
-		row.WriteText(out)
+		if err := row.WriteText(out); err != nil {
+			return err
+		}
 	}
 	return nil
 }

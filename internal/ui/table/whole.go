@@ -1,6 +1,7 @@
 package table
 
 import (
+	"fmt"
 	"io"
 	"strings"
 
@@ -8,6 +9,7 @@ import (
 	"github.com/olekukonko/tablewriter/pkg/twwidth"
 	"github.com/olekukonko/tablewriter/tw"
 
+	"github.com/spoor-audit/spoor/internal/ui/safetext"
 	"github.com/spoor-audit/spoor/internal/ui/term"
 )
 
@@ -34,6 +36,38 @@ func Print(w io.Writer, width int, columns []Column, rows [][]Cell) error {
 		lines = append(lines, t.fitted(row))
 	}
 	return align(w, aligns, lines)
+}
+
+// A Field is a label and what it stands for.
+type Field struct {
+	Label string
+	Lines []string
+}
+
+// PrintFields writes an indented table of labels and their lines, and leaves out
+// those that are empty. It wraps a long line, and cuts nothing off.
+func PrintFields(w io.Writer, width int, fields []Field) error {
+	const indent = "  "
+	labelWidth := 0
+	for _, f := range fields {
+		labelWidth = max(labelWidth, len(indent+f.Label))
+	}
+	wrapper := term.Wrapper{Break: term.BetweenWords}
+	if width > 0 {
+		wrapper.Width = max(1, width-labelWidth-len(gutter))
+	}
+	var rows [][]string
+	for _, f := range fields {
+		// Padded here, so that tables with the same labels line up with each other.
+		label := term.PainterFor(w).Paint(term.Dim, fmt.Sprintf("%-*s", labelWidth, indent+f.Label))
+		for _, line := range f.Lines {
+			if line != "" {
+				rows = append(rows, []string{label, strings.Join(wrapper.Lines(safetext.Line(line)), "\n")})
+				label = ""
+			}
+		}
+	}
+	return align(w, tw.Alignment{tw.AlignLeft, tw.AlignLeft}, rows)
 }
 
 // fitted returns the cells that are shown: escaped, cut or wrapped to their

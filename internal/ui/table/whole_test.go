@@ -25,3 +25,11 @@ func TestWholeTableLayout(t *testing.T) {
 		}
 	}
 }
+
+func TestFieldsAreEscapedAndWrapped(t *testing.T) {
+	var out strings.Builder
+	must.OK(t, PrintFields(&out, 24, []Field{{"a", []string{"one two three four", "\x1b[2J\n"}}, {"absent", []string{""}}, {"b", []string{"x"}}}))
+	if want := "  a       one two three\n          four\n          \\x1b[2J\\n\n  b       x\n"; out.String() != want {
+		t.Errorf("got:\n%s\nwant:\n%s", &out, want)
+	}
+}

@@ -3,13 +3,13 @@ package inventory
 import (
 	"fmt"
 	"io"
-	"slices"
 	"strings"
 
 	"github.com/spoor-audit/spoor/internal/broker/action"
 	"github.com/spoor-audit/spoor/internal/broker/action/catalog"
 	"github.com/spoor-audit/spoor/internal/broker/vault/credential"
 	"github.com/spoor-audit/spoor/internal/ui/safetext"
+	"github.com/spoor-audit/spoor/internal/ui/table"
 	"github.com/spoor-audit/spoor/internal/ui/term"
 )
 
@@ -69,16 +69,12 @@ func journalled(e *catalog.Entry) string {
 	return "destination, arguments (" + strings.Join(sensitive, ", ") + " by length only), status, and all that the agent gets"
 }
 
-// WriteText writes the row as a block of labelled lines.
-func (a Action) WriteText(w io.Writer) {
-	painter := term.PainterFor(w)
+// WriteText writes the action's name, and a table of labelled lines below it.
+func (a Action) WriteText(w io.Writer) error {
+	var fields []table.Field
 	field := func(label string, lines ...string) {
-		for _, line := range slices.DeleteFunc(lines, func(line string) bool { return line == "" }) {
-			term.Sayf(w, "  %s  %s", painter.Paint(term.Dim, fmt.Sprintf("%-11s", label)), safetext.Line(line))
-			label = ""
-		}
+		fields = append(fields, table.Field{Label: label, Lines: lines})
 	}
-	fmt.Fprintln(w, painter.Paint(term.Bold, safetext.Line(a.Action)))
 	field("description", a.Description)
 	field("destination", a.entry.Target())
 	field("command", a.Command)
@@ -89,6 +85,8 @@ func (a Action) WriteText(w io.Writer) {
 	field("journalled", a.Journalled)
 	field("limits", strings.Join(a.Limits, ", "))
 	field("REFUSED", a.Refused)
+	fmt.Fprintln(w, term.PainterFor(w).Paint(term.Bold, safetext.Line(a.Action)))
+	return table.PrintFields(w, term.Width(w), fields)
 }
 
 func (a Action) approval() string {
