@@ -21,7 +21,7 @@ LINT_DIR     = $(or $(SPOOR_TOOLS),.tools)/golangci-lint-$(LINT_VERSION)
 
 export CGO_ENABLED = 0
 
-.PHONY: build demo test race cross lint promises interop drills bench soak fuzz dist install clean
+.PHONY: build demo test race mutate cross lint promises interop drills bench soak fuzz dist install clean
 
 build:
 	go build -buildvcs=false -ldflags '$(STAMP)' -o bin/ ./cmd/sp ./cmd/sp-audit
@@ -33,12 +33,17 @@ test:
 	go test -count=1 ./...
 	cd test && go test -count=1 $$(go list ./... | grep -Ev '/test/(interop|bench|soak)(/|$$)')
 
-# Only where there is concurrency. The end-to-end tests run programs that are
-# built without the detector.
+# First the packages that have concurrency. Then the broker's end-to-end tests,
+# which build the programs with the detector too.
 race:
 	CGO_ENABLED=1 go test -race -short -count=1 $$(go list -f '{{range .GoFiles}}{{$$.Dir}}/{{.}}{{"\n"}}{{end}}' ./... | \
-		sed 's|^$(CURDIR)|.|' | grep -Ev '/internal/(e2e|tools/demo|testkit/(harness|testbin|script|doctest))/' | \
+		sed 's|^$(CURDIR)|.|' | grep -Ev '/internal/(e2e|tools/demo|testkit/(harness|script|doctest))/' | \
 		xargs grep -lE '^[[:space:]]*go [a-z]|"sync(/atomic)?"|errgroup' | sed 's|/[^/]*$$||' | sort -u)
+	CGO_ENABLED=1 go test -race -count=1 $(addprefix ./internal/e2e/,broker actions console mcp drills)
+
+# Takes each check out of the strict pass in turn, and expects a test to fail.
+mutate:
+	cd test && go run ./mutate
 
 # System call names differ between architectures, and procid and socket use them.
 cross:
