@@ -4,10 +4,13 @@ package imports_test
 import (
 	"os"
 	"os/exec"
+	"path"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
 
+	"github.com/spoor-audit/spoor/internal/testkit/must"
 	"github.com/spoor-audit/spoor/internal/testkit/testbin"
 )
 
@@ -135,6 +138,20 @@ func TestVerifyNeedsNoKeysAndNoNetwork(t *testing.T) {
 	for _, pkg := range linked(t, "linux", "./verify") {
 		if within(pkg, "+filippo.io/age +net +os/exec") {
 			t.Errorf("verify links %s", pkg)
+		}
+	}
+}
+
+func TestTheArchitecturePageNamesEveryPackage(t *testing.T) {
+	page := string(must.Get(os.ReadFile(filepath.Join(testbin.Root(), "docs", "architecture.md"))))
+	for _, line := range list(t, "linux", "./internal/...") {
+		pkg := line[0]
+		// Below these, a package is a detail of its parent.
+		if within(pkg, notProduct) || within(path.Dir(pkg), "internal/audit/view internal/broker/procid") {
+			continue
+		}
+		if !strings.Contains(page, "`"+pkg+"`") && !strings.Contains(page, "`"+path.Base(pkg)+"`") {
+			t.Errorf("docs/architecture.md does not name %s", pkg)
 		}
 	}
 }

@@ -24,7 +24,7 @@ func read(t *testing.T, name string) string {
 // pages returns the manual's pages, as paths from the top of the checkout.
 func pages(t *testing.T) []string {
 	t.Helper()
-	names := []string{"README.md"}
+	names := []string{"README.md", "CONTRIBUTING.md"}
 	must.OK(t, filepath.WalkDir(filepath.Join(testbin.Root(), "docs"), func(path string, _ os.DirEntry, err error) error {
 		if name, _ := filepath.Rel(testbin.Root(), path); strings.HasSuffix(name, ".md") {
 			names = append(names, filepath.ToSlash(name))

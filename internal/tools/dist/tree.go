@@ -55,8 +55,8 @@ func (r release) newTree(binDir string, programs []string) (tree, error) {
 	if err != nil {
 		return nil, err
 	}
-	readme, _ := filepath.Glob("README.md")
-	for _, source := range slices.Concat(pages, readme, []string{"LICENSE"}) {
+	top, _ := filepath.Glob("*.md")
+	for _, source := range slices.Concat(pages, top, []string{"LICENSE"}) {
 		if t[docDir+filepath.ToSlash(source)], err = os.ReadFile(source); err != nil {
 			return nil, err
 		}
