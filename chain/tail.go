@@ -29,8 +29,8 @@ type Extent struct {
 	Offset, Length int64
 }
 
-// ReadTail looks past the head. The verifier and the writer share it, so that
-// a writer carries on from exactly the journals that verify.
+// ReadTail looks past the head. The writer and the diagnosis use it. It must allow
+// exactly the tails that the strict pass does, under rule 7 of docs/format.md.
 //
 // The listing must be younger than the head. Beside a live writer, a tail is
 // only unexplained if the head and the listing are still the same afterwards.

@@ -7,6 +7,7 @@ import (
 
 	"github.com/spoor-audit/spoor/chain"
 	"github.com/spoor-audit/spoor/verify/internal/batch"
+	"github.com/spoor-audit/spoor/verify/internal/diagnose"
 	"github.com/spoor-audit/spoor/verify/internal/ranges"
 )
 
@@ -18,7 +19,7 @@ type account struct {
 	result      Result
 	adopted     []ranges.Range
 	oldest      *int64         // the earliest time since the last checkpoint
-	sealed      chain.Position // the last seal that was read, without its pair
+	marks       diagnose.Marks // of what Visit was shown
 	entry       Entry
 	visitErr    error
 	done, total int64 // bytes
@@ -31,12 +32,13 @@ func (p *pass) noteRecord(b *batch.Batch, item *batch.Item) error {
 	}
 	switch r.Kind() {
 	case chain.KindSeal:
-		p.sealed = chain.Position{Size: r.Sequence(), Digest: r.Digest()}
+		p.result.SealedThrough = r.Sequence()
 	case chain.KindAdoption:
 		adoption, _ := chain.ParseAdoption(r)
 		p.adopted = ranges.Extend(p.adopted, ranges.Range{From: adoption.HeadSize + 1, Through: r.Sequence() - 1}, true)
 	}
 	if p.opts.Visit != nil {
+		p.marks.Add(r)
 		p.entry = Entry{Record: r, Segment: b.Pair.ID(item.Journal), Offset: int64(item.Offset), Previous: b.Previous(item), Linked: true}
 		p.visitErr = p.opts.Visit(&p.entry)
 	}
@@ -86,7 +88,6 @@ func (p *pass) valid() *Result {
 	r.First = p.first
 	r.Last = p.at.Size
 	r.Records = r.Last - r.First + 1
-	r.SealedThrough = p.sealed.Size
 	r.Proven = []Range{{r.First, max(p.head.Size, r.SealedThrough, r.Covered)}}
 	if p.oldest != nil {
 		r.OldestUncovered = time.Unix(0, *p.oldest).UTC()

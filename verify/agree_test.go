@@ -116,3 +116,14 @@ func TestEachRecordIsVisitedOnce(t *testing.T) {
 		}
 	}
 }
+
+// With a changed header, the diagnosis may miss the last records that the strict pass saw.
+func TestVisitsCostNoProof(t *testing.T) {
+	for c := range forge.Harmed(150) {
+		unvisited, _ := verify.Journal(t.Context(), c.Log.FS(), c.Options)
+		c.Options.Visit = func(*verify.Entry) error { return nil }
+		if visited, _ := verify.Journal(t.Context(), c.Log.FS(), c.Options); !reflect.DeepEqual(visited, unvisited) {
+			t.Errorf("%s: %+v, but without visits %+v", c.Name, visited, unvisited)
+		}
+	}
+}

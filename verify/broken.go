@@ -81,7 +81,7 @@ func (p *pass) diagnose(ctx context.Context, absent bool) (*Result, error) {
 	}
 	if p.opts.Visit != nil {
 		request.Visited = p.at
-		request.VisitedSeal = p.sealed
+		request.Marks = p.marks
 		request.Visit = func(e *diagnose.Entry) error {
 			p.visitErr = p.opts.Visit((*Entry)(e))
 			return p.visitErr

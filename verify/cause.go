@@ -17,6 +17,7 @@ const (
 	RolledBack    Cause = "rolled-back"
 	Forked        Cause = "forked"
 	BadCheckpoint Cause = "bad-checkpoint"
+	BadStore      Cause = "bad-store"
 )
 
 // causes gives each cause its sentence. Among findings at one sequence, the
@@ -37,6 +38,7 @@ var causes = map[Cause]struct {
 	BadHeader:     {9, "The first bytes of a segment file are not those that were written."},
 	BadHead:       {10, "The head is missing, changed or out of date, so nothing shows where the journal ends."},
 	BadCheckpoint: {11, "An object in the store claims to be a checkpoint of this log and is not a sound one."},
+	BadStore:      {12, "An object stands in the store where a folder should, which can hide all that lies in that folder."},
 }
 
 // Meaning explains the cause in a sentence.

@@ -23,7 +23,8 @@ type Options struct {
 	// again at record 1.
 	From *Checkpoint
 	// Visit is called for each record that can be read, in sequence order, on
-	// the calling goroutine. Only the Result says whether it is proven.
+	// the calling goroutine. Only the Result says whether it is proven. If the
+	// run starts again at record 1, as under From, the earlier visits are void.
 	Visit func(*Entry) error
 	// Progress is called now and then with the bytes read and their total.
 	Progress func(done, total int64)

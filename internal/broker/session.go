@@ -29,8 +29,8 @@ type session struct {
 	alive     context.Context // ends with the session
 	kill      context.CancelFunc
 
-	// mu is held while an event is appended, so that the journal has the
-	// session's changes in their true order. A call waits for its commit without
+	// mu is held while a change of the session is appended, so that the journal has
+	// those changes in their true order. A call waits for its commit without
 	// mu, so that calls share their syncs and a revocation does not queue behind
 	// them. An append can still wait for the disk, when the writer seals, rotates
 	// or has a backlog. That delays the session but cannot deadlock it, since the

@@ -55,7 +55,12 @@ func Locate(path string) (Source, error) {
 	case isJournal && !anyExists(h.Vault()) || !anyExists(h.Journal(), h.Trust(), h.Vault()):
 		return Source{Path: path, Journal: os.DirFS(path)}, nil
 	}
-	return Source{Path: h.Journal(), Journal: os.DirFS(h.Journal()), Home: h}, nil
+	return OfHome(h), nil
+}
+
+// OfHome returns the source for what is known to be a home, whatever it holds.
+func OfHome(h home.Home) Source {
+	return Source{Path: h.Journal(), Journal: os.DirFS(h.Journal()), Home: h}
 }
 
 func anyExists(paths ...string) bool {

@@ -84,9 +84,13 @@ func Host(op *timeline.Operation) string {
 	return rest[strings.LastIndexByte(rest, '@')+1:]
 }
 
+// isCommand reports whether a program was run, which has an exit status and no
+// HTTP method. A view has only the journal's word for that, and no catalog.
+func isCommand(op *timeline.Operation) bool { return op.Method == "ssh" }
+
 // target returns the destination, after the method if that is HTTP's.
 func target(op *timeline.Operation) string {
-	if op.Destination == "" || op.Method == "ssh" {
+	if op.Destination == "" || isCommand(op) {
 		return op.Destination
 	}
 	return join(" ", op.Method, op.Destination)
@@ -98,7 +102,7 @@ func result(op *timeline.Operation) string {
 		return op.Error
 	}
 	status := strconv.Itoa(*op.Status)
-	if op.Method == "ssh" {
+	if isCommand(op) {
 		status = "exit " + status
 	}
 	return join(" ", status, op.Error)

@@ -20,7 +20,8 @@ import (
 
 const recoverHint = "'sp audit verify' shows the state of the journal; 'sp recover --reason TEXT' sets it aside untouched and starts a successor"
 
-// A Journal is open for appending, and safe for concurrent use.
+// A Journal is open for appending, and safe for concurrent use, but changes of
+// its recipients must take turns.
 type Journal struct {
 	Writer *chain.Writer
 

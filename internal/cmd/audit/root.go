@@ -2,8 +2,6 @@
 package audit
 
 import (
-	"slices"
-
 	"github.com/spf13/cobra"
 
 	"github.com/spoor-audit/spoor/internal/cmd/cli"
@@ -30,7 +28,10 @@ func New(name string) *cobra.Command {
 	}
 	cli.MarkAudit(cmd)
 	cmd.PersistentPreRunE = refuseEmptyFlags
-	cmd.AddCommand(slices.Concat(verdictCommands(), storeCommands(), jobCommands(), viewCommands(), bundleCommands())...)
+	cmd.AddCommand(newVerifyCommand(), newInspectCommand(), newExportCommand(), newCheckpointsCommand(), newRestoreCommand())
+	cmd.AddCommand(newScheduleCommand(), newExportJobCommand(), newProveCommand(), newCheckProofCommand(), newKeyCommand(), newAcknowledgeCommand())
+	cmd.AddCommand(viewCommands()...)
+	cmd.AddCommand(newBundleCommand())
 	cli.Group(cmd, "Check, with no secret", "verify", "inspect", "checkpoints", "restore", "prove", "check-proof")
 	cli.Group(cmd, "Read, with the audit identity", "sessions", "actions", "timeline", "show", "bundle")
 	cli.Group(cmd, "Ship checkpoints", "export", "schedule", "export-job", "key", "acknowledge")

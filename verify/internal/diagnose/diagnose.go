@@ -87,9 +87,10 @@ type Request struct {
 	Progress    func(done, total int64)
 
 	// Visit gets the records after Visited, which the strict pass has shown it
-	// already. VisitedSeal is the last seal among those.
-	Visit                func(*Entry) error
-	Visited, VisitedSeal chain.Position
+	// already. Marks are taken from those.
+	Visit   func(*Entry) error
+	Visited chain.Position
+	Marks   Marks
 }
 
 // A Report is what could be learnt besides the findings. See verify.Result.

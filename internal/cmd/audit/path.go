@@ -8,10 +8,6 @@ import (
 	"github.com/spoor-audit/spoor/internal/ui/exit"
 )
 
-func verdictCommands() []*cobra.Command {
-	return []*cobra.Command{newVerifyCommand(), newInspectCommand()}
-}
-
 // locatePath resolves the optional PATH argument, which defaults to the home.
 func locatePath(cmd *cobra.Command, args []string) (evidence.Source, error) {
 	h, err := cli.Home(cmd)

@@ -24,8 +24,6 @@ import (
 	"github.com/spoor-audit/spoor/internal/ui/term"
 )
 
-func bundleCommands() []*cobra.Command { return []*cobra.Command{newBundleCommand()} }
-
 type bundleOptions struct {
 	request    evidence.Request
 	secret     secret.Flags
