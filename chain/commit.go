@@ -85,7 +85,7 @@ func (w *Writer) commit(moveHead bool) error {
 	if err != nil {
 		return err
 	}
-	if err = w.segments.write(records); err == nil {
+	if err = w.writeChecked(records); err == nil {
 		w.durable = size
 		if moveHead && size > w.headSize {
 			err = w.writeHead(head, w.keys.key)
@@ -93,7 +93,19 @@ func (w *Writer) commit(moveHead bool) error {
 	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	return w.fail(err)
+	if err != nil {
+		w.pending = append(records, w.pending...) // for a rescue
+	}
+	return w.failOnDisk(err)
+}
+
+// writeChecked needs ioMu. Records count as durable only if they are, after
+// their sync, in the files that a verifier would open.
+func (w *Writer) writeChecked(records []byte) error {
+	if err := w.segments.write(records); err != nil {
+		return err
+	}
+	return w.checkFiles()
 }
 
 // exclusively runs a step that no append may interleave with.
@@ -106,7 +118,7 @@ func (w *Writer) exclusively(step func() error) error {
 		return w.err
 	}
 	if err := step(); err != nil {
-		return w.fail(err)
+		return w.failOnDisk(err)
 	}
 	return nil
 }
@@ -135,12 +147,14 @@ func disarm(timer **time.Timer) {
 // writeHead needs ioMu.
 func (w *Writer) writeHead(head Head, key ed25519.PrivateKey) error {
 	head.sign(key)
-	if err := writeDurably(w.disk, headDraftPath, bytes.NewReader(head.Encode())); err != nil {
+	encoded := head.Encode()
+	if err := writeDurably(w.disk, headDraftPath, bytes.NewReader(encoded)); err != nil {
 		return err
 	}
 	if err := w.disk.Rename(headDraftPath, path.Join(w.segments.root, HeadPath)); err != nil {
 		return err
 	}
+	w.head = encoded
 	w.headSize = head.Size
 	return w.disk.SyncDir(w.segments.root)
 }
@@ -148,7 +162,7 @@ func (w *Writer) writeHead(head Head, key ed25519.PrivateKey) error {
 // The methods below run exclusively.
 
 func (w *Writer) flush() error {
-	if err := w.segments.write(w.pending); err != nil {
+	if err := w.writeChecked(w.pending); err != nil {
 		return err
 	}
 	w.pending, w.durable = w.pending[:0], w.state.Size
@@ -197,7 +211,10 @@ func (w *Writer) seal(closed bool) error {
 	if err := w.writeHead(head, next); err != nil {
 		return err
 	}
-	return w.keys.handOver(next)
+	if err := w.keys.handOver(next); err != nil {
+		return err
+	}
+	return w.checkFiles()
 }
 
 func (w *Writer) rotateIfFull() error {
@@ -205,6 +222,13 @@ func (w *Writer) rotateIfFull() error {
 		return nil
 	}
 	if err := w.sealIfNeeded(); err != nil {
+		return err
+	}
+	// This is the last look at the pair.
+	if w.watch != nil {
+		w.watch.forgetGrown()
+	}
+	if err := w.checkFiles(); err != nil {
 		return err
 	}
 	s := &w.state

@@ -72,7 +72,10 @@ func (w *Writer) create(origin Origin) (err error) {
 		return err
 	}
 	w.segments.root = JournalPath
-	return w.disk.SyncDir(".")
+	if err := w.disk.SyncDir("."); err != nil {
+		return err
+	}
+	return w.activateWatch()
 }
 
 func (w *Writer) flushWithHead() error {

@@ -15,6 +15,8 @@ import (
 // ErrLocked means that another writer has the journal.
 var ErrLocked = errors.New("another process is writing this journal")
 
+const lockPath = "journal.lock"
+
 // A Disk is the folder that a [Writer] works in. The journal is its subfolder
 // "journal"; the seal key, the lock and unfinished bytes lie beside that.
 // Names are slash-separated, as in fs.FS.
@@ -55,7 +57,7 @@ func (d osDisk) Lstat(name string) (fs.FileInfo, error) { return fs.Lstat(d.FS, 
 func (d osDisk) ReadLink(name string) (string, error)   { return fs.ReadLink(d.FS, name) }
 
 func (d osDisk) Lock() (io.Closer, error) {
-	lock := flock.New(d.path("journal.lock"))
+	lock := flock.New(d.path(lockPath))
 	locked, err := lock.TryLock()
 	if err != nil {
 		return nil, fmt.Errorf("locking the journal: %w", err)
@@ -69,7 +71,8 @@ func (d osDisk) OpenWrite(name string) (DiskFile, error) {
 	if err := expectType(d.FS, name, 0); errors.Is(err, ErrNotRegular) {
 		return nil, err
 	}
-	return os.OpenFile(d.path(name), os.O_WRONLY|os.O_CREATE, 0o600)
+	// The writer reads back through the same descriptor, whatever becomes of the name.
+	return os.OpenFile(d.path(name), os.O_RDWR|os.O_CREATE, 0o600)
 }
 
 func (d osDisk) Mkdir(name string) error      { return os.MkdirAll(d.path(name), 0o700) }

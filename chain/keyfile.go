@@ -3,6 +3,7 @@ package chain
 import (
 	"crypto/ed25519"
 	"crypto/rand"
+	"crypto/subtle"
 	"errors"
 	"io"
 )
@@ -95,6 +96,16 @@ func (k *keyFile) writeSpare(seed []byte) error {
 		return err
 	}
 	return k.file.Sync()
+}
+
+// isIntact reports whether the next writer would find the key in force.
+func (k *keyFile) isIntact() (bool, error) {
+	var seed [ed25519.SeedSize]byte
+	defer clear(seed[:])
+	if _, err := k.file.(io.ReaderAt).ReadAt(seed[:], k.slot*slotSpacing); err != nil && !errors.Is(err, io.EOF) {
+		return false, err
+	}
+	return subtle.ConstantTimeCompare(seed[:], k.key[:ed25519.SeedSize]) == 1, nil
 }
 
 func (k *keyFile) close() error {

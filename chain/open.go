@@ -42,10 +42,16 @@ func (w *Writer) resume() error {
 		if err := w.segments.open(w.state.Pair); err != nil {
 			return err
 		}
+		var err error
 		if head.Closed {
-			return w.republish()
+			err = w.republish()
+		} else {
+			err = w.recoverFromCrash(head, tail)
 		}
-		return w.recoverFromCrash(head, tail)
+		if err != nil {
+			return err
+		}
+		return w.activateWatch()
 	})
 }
 

@@ -36,6 +36,11 @@ type Options struct {
 	SegmentBytes int64
 	// Now gives the time of each record.
 	Now func() time.Time
+	// Refuge is called once, if the writer ends with a [*DisplacedError]. It gets
+	// the sequence of the last record that was reported durable, and returns an
+	// empty folder, in which the writer saves its head and its last pair. It must
+	// not call the writer.
+	Refuge func(durable uint64) (Disk, error)
 }
 
 // A Writer appends to a journal, and is safe for concurrent use. It moves the
@@ -44,7 +49,8 @@ type Options struct {
 //
 // The first failure of the disk ends the writer: every later call returns that
 // error. So nothing is ever chained to bytes that may be lost, and no count is
-// used twice under one key.
+// used twice under one key. So does a change to its files by anything else;
+// see [Writer.Check].
 type Writer struct {
 	disk Disk
 	opts Options
@@ -55,7 +61,9 @@ type Writer struct {
 	ioMu     sync.Mutex
 	segments segmentWriter
 	keys     *keyFile
+	watch    *watch // nil if the disk cannot be watched
 	durable  uint64
+	head     []byte // as it was last written
 	headSize uint64
 
 	mu        sync.Mutex
@@ -81,7 +89,23 @@ func newWriter(disk Disk, opts Options) (*Writer, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Writer{disk: disk, opts: opts, lock: lock, segments: segmentWriter{disk: disk, root: JournalPath}, failed: make(chan struct{})}, nil
+	w := &Writer{disk: disk, opts: opts, lock: lock, failed: make(chan struct{})}
+	if dir, ok := disk.(osDisk); ok {
+		w.watch = &watch{disk: dir, reread: time.Now()}
+		if w.watch.lock, err = w.watch.stat(lockPath); err != nil {
+			return nil, errors.Join(err, lock.Close())
+		}
+	}
+	w.segments = segmentWriter{disk: disk, watch: w.watch, root: JournalPath}
+	return w, nil
+}
+
+// activateWatch is the last step of opening or creating a journal.
+func (w *Writer) activateWatch() error {
+	if w.watch != nil {
+		w.watch.active = true
+	}
+	return w.checkFiles()
 }
 
 // OpenKey appends a key record. Its sequence names the key from then on.

@@ -166,6 +166,7 @@ func (b *Broker) serve(listener *socket.Listener, bound fs.FileInfo) (err error)
 	for b.serving.Err() == nil {
 		select {
 		case <-ticker.C:
+			_ = b.journal.CheckFiles() // finish reports it
 			if err = b.checkSocket(bound); err != nil {
 				b.stop()
 			}

@@ -143,7 +143,10 @@ func (s *session) execute(op *operation, response wire.Response) wire.Response {
 	}
 	result := outcome.Result
 	sequence, err := s.commitOutcome(op, result)
-	if err != nil {
+	if err != nil && (result.State == event.StateFailed || result.State == event.StateDenied) {
+		mark.Settle(event.StateFailed) // it never left
+		return unrecorded(response, event.StateFailed)
+	} else if err != nil {
 		return unrecorded(response, event.StateIndeterminate)
 	}
 	mark.Settle(result.State)
@@ -156,12 +159,13 @@ func (s *session) execute(op *operation, response wire.Response) wire.Response {
 	return response
 }
 
-// run sends nothing once the session has ended, be that while the intent went
-// to disk or while the connection was made.
+// run sends nothing once the session has ended or the journal has lost the
+// intent, be that while the intent went to disk or while the connection was made.
 func (s *session) run(op *operation) action.Outcome {
 	alive := func() bool { return s.alive.Err() == nil }
+	allowed := func() bool { return s.broker.journal.CheckFiles() == nil && alive() }
 	if alive() {
-		outcome := op.plan.vault.actions.Run(endpoint.WithGuard(s.broker.running, alive), op.plan.Plan)
+		outcome := op.plan.vault.actions.Run(endpoint.WithGuard(s.broker.running, allowed), op.plan.Plan)
 		if alive() || outcome.Result.State != event.StateFailed {
 			return outcome
 		}

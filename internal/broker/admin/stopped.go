@@ -1,8 +1,8 @@
 package admin
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"io"
 	"log"
 
@@ -26,7 +26,7 @@ func ChangeStopped(ctx context.Context, h home.Home, key vault.Key, change *wire
 	if err != nil {
 		return report, err
 	}
-	defer func() { err = errors.Join(err, j.Close()) }()
+	defer func() { err = cmp.Or(j.Close(), err) }()
 	// Again, since another writer may have changed it meanwhile.
 	v, err := vault.Open(h, key)
 	if err != nil {

@@ -29,6 +29,7 @@ type Journal struct {
 	recipients []string
 	onFailure  func()
 	failure    atomic.Pointer[failure]
+	refuge     refuge
 }
 
 // Open checks every record before it lets anything be appended, or the
@@ -44,14 +45,21 @@ func Open(ctx context.Context, h home.Home, onFailure func()) (*Journal, error) 
 	case err != nil:
 		return nil, fmt.Errorf("checking the journal: %w", err)
 	}
-	w, err := chain.Open(h.Disk(), chain.Options{})
+	if err := checkRescued(h, result); err != nil {
+		return nil, err
+	}
+	j := &Journal{onFailure: onFailure, refuge: refuge{home: h}}
+	j.Writer, err = chain.Open(h.Disk(), chain.Options{Refuge: j.refuge.create})
+	if _, displaced := errors.AsType[*chain.DisplacedError](err); displaced {
+		return nil, j.explain(err)
+	}
 	if errors.Is(err, chain.ErrDamaged) || errors.Is(err, chain.ErrNoSealKey) {
 		return nil, hint.With(fmt.Errorf("refusing to append: %w", err), recoverHint)
 	}
 	if err != nil {
 		return nil, err
 	}
-	return &Journal{Writer: w, onFailure: onFailure}, nil
+	return j, nil
 }
 
 // WhileBusy repeats try for as long as another process has the journal, as a
@@ -115,8 +123,10 @@ func (j *Journal) MarkUnclean(e *event.Event) bool {
 
 // Append adds an event that belongs to no session.
 func (j *Journal) Append(e *event.Event) error {
-	_, err := j.recorder.Record(e)
-	return j.Check(err)
+	if _, err := j.recorder.Record(e); j.Check(err) != nil {
+		return j.Err()
+	}
+	return nil
 }
 
 // Commit appends an event, and makes it durable.
@@ -136,11 +146,15 @@ func (j *Journal) Sync() error {
 // Seal seals the records since the last seal.
 func (j *Journal) Seal() error { return j.Check(j.recorder.Seal()) }
 
+// CheckFiles fails the journal if something else has deleted, replaced or
+// changed its files. Every sync checks that too.
+func (j *Journal) CheckFiles() error { return j.Check(j.Writer.Check()) }
+
 // Check takes the result of a write to the journal, and returns it. An error
 // means that an event may be lost, and so fails the journal for good.
 func (j *Journal) Check(err error) error {
 	if err != nil {
-		j.failure.CompareAndSwap(nil, &failure{err})
+		j.failure.CompareAndSwap(nil, j.explain(err))
 		j.onFailure()
 	}
 	return err
@@ -155,16 +169,9 @@ func (j *Journal) Err() error {
 }
 
 // Close closes every open key, and lets another process have the journal.
-func (j *Journal) Close() error { return j.Writer.Close() }
-
-type failure struct{ error }
-
-func (e *failure) Unwrap() error { return e.error }
-
-func (e *failure) Error() string {
-	return "stopped, because nothing may run without a record: " + e.error.Error()
-}
-
-func (e *failure) Hint() string {
-	return "make room on the disk or repair it, and run 'sp serve' again"
+func (j *Journal) Close() error {
+	if j.Check(j.Writer.Close()) != nil {
+		return j.Err()
+	}
+	return nil
 }

@@ -136,10 +136,25 @@ func (u *List) Mark(t Tag, operation, repeats string) (*Mark, error) {
 	if err == nil {
 		err = u.file.Sync()
 	}
+	if err == nil {
+		err = u.checkInPlace()
+	}
 	if err != nil {
 		err = fmt.Errorf("cannot note the write before sending it: %w", err)
 	}
 	return m, err
+}
+
+// checkInPlace sees that the next broker would read the file that this one writes.
+func (u *List) checkInPlace() error {
+	held, err := u.file.Stat()
+	if err != nil {
+		return err
+	}
+	if named, err := os.Stat(u.file.Name()); err != nil || !os.SameFile(held, named) {
+		return fmt.Errorf("the home's file %s was deleted or replaced, so the broker must be restarted", unsettledFile)
+	}
+	return nil
 }
 
 // Settle takes a write's durable outcome. It does nothing to a nil mark.

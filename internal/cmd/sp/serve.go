@@ -22,7 +22,7 @@ func newServeCommand() *cobra.Command {
 the vault locked: open it with 'sp unlock'.
 
 SIGTERM or Ctrl-C stops it cleanly. It also stops, with an error, if the journal
-cannot be written.`,
+cannot be written, or if something else deletes, replaces or changes its files.`,
 		Example: "  sp serve\n  sp serve --idle-lock 30m --session-idle 10m",
 		Args:    cobra.NoArgs,
 		RunE:    func(cmd *cobra.Command, _ []string) error { return runServe(cmd, times) },
