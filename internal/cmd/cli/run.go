@@ -78,11 +78,15 @@ func indented(message string) string {
 // about usage. It also makes a mistyped subcommand such an error: cobra would
 // print help and exit 0, which a script would take for "valid".
 func prepare(cmd *cobra.Command, started *bool) {
+	watchRepeats(cmd)
 	if cmd.Args != nil {
 		cmd.Args = withUsage(cmd.Args)
 	}
 	if run := cmd.RunE; run != nil {
 		cmd.RunE = func(cmd *cobra.Command, args []string) error {
+			if err := checkRepeats(cmd); err != nil {
+				return err
+			}
 			*started = true
 			return run(cmd, args)
 		}
