@@ -22,7 +22,7 @@ func Prepare(trusted *trust.Editor, path string) (verifierKey string, waited boo
 	if err != nil {
 		return "", false, err
 	}
-	if err := file.Write(NextPath(path), keyFile, 0o600); err != nil {
+	if err := file.WriteStrict(NextPath(path), keyFile, 0o600); err != nil {
 		return "", false, err
 	}
 	_, err = trusted.AddKey(verifierKey)

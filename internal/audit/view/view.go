@@ -19,6 +19,7 @@ import (
 	"github.com/spoor-audit/spoor/internal/host/home"
 	"github.com/spoor-audit/spoor/internal/host/secret"
 	"github.com/spoor-audit/spoor/internal/ui/exit"
+	"github.com/spoor-audit/spoor/internal/ui/safetext"
 	"github.com/spoor-audit/spoor/internal/ui/term"
 )
 
@@ -87,6 +88,7 @@ func (o *Options) write(fill func(io.Writer) error) error {
 	if o.Output == "" {
 		return fill(o.Stdout)
 	}
+	defer o.warnIfExposed()
 	if info, err := os.Lstat(o.Output); !o.Follow && (err != nil || info.Mode().IsRegular()) {
 		return file.WriteFunc(o.Output, 0o600, fill)
 	}
@@ -95,6 +97,12 @@ func (o *Options) write(fill func(io.Writer) error) error {
 		return err
 	}
 	return errors.Join(fill(out), out.Close())
+}
+
+func (o *Options) warnIfExposed() {
+	if file.Exposed(o.Output) {
+		term.Sayf(o.Stderr, "warning: other users can read %s, which holds decrypted records", safetext.Line(o.Output))
+	}
 }
 
 // verdictInOutput reports whether the person sees the verdict on stdout.

@@ -48,7 +48,7 @@ func (k Key) Store(h home.Home, keys ...vault.Key) error {
 	if err != nil {
 		return err
 	}
-	return file.Write(h.Path(KeyFile), encrypted, 0o600)
+	return file.WriteStrict(h.Path(KeyFile), encrypted, 0o600)
 }
 
 // asSecret relies on a vault's key being an age identity.

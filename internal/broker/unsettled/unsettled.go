@@ -54,7 +54,7 @@ func Open(h home.Home) (*List, error) {
 	if errors.Is(err, fs.ErrNotExist) {
 		data = make([]byte, slotBytes)
 		copy(data, fmt.Sprintf(unsettledHeader, unsettledVersion))
-		err = file.Write(path, data, 0o600)
+		err = file.WriteStrict(path, data, 0o600)
 	}
 	if err != nil {
 		return nil, err

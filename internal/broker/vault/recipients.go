@@ -60,7 +60,7 @@ func WriteRecipients(h home.Home, recipients []string) error {
 	if err != nil {
 		return err
 	}
-	return file.Write(h.Path(RecipientsFile), append(text, '\n'), 0o600)
+	return file.WriteStrict(h.Path(RecipientsFile), append(text, '\n'), 0o600)
 }
 
 // CheckRecipients encrypts to a list once. A list that fails would stop the

@@ -123,7 +123,7 @@ func (v *Vault) write(lock Lock, contents Contents) error {
 	if len(raw) > maxFile {
 		return fmt.Errorf("the vault would be larger than the limit of %d MiB", maxFile>>20)
 	}
-	if err := file.Write(v.home.Vault(), raw, 0o600); err != nil {
+	if err := file.WriteStrict(v.home.Vault(), raw, 0o600); err != nil {
 		return fmt.Errorf("saving the vault: %w", err)
 	}
 	v.Contents = contents.Clone()

@@ -49,7 +49,7 @@ Write a new kit after 'sp recover', and after adding or rotating a checkpoint ke
 type Kit struct {
 	// Origin names the log that the kit is for.
 	Origin string
-	// Warnings tell of earlier logs that were left out.
+	// Warnings tell of earlier logs that were left out, and of a disk that keeps no modes.
 	Warnings []string
 
 	dir   string
@@ -119,8 +119,12 @@ func (k *Kit) Write(audit, passphrase secret.Secret) error {
 	if err := errors.Join(err, w.Close(), os.MkdirAll(k.dir, 0o700)); err != nil {
 		return err
 	}
-	if err := file.Write(filepath.Join(k.dir, kitIdentity), []byte(text.String()), 0o600); err != nil {
+	identity := filepath.Join(k.dir, kitIdentity)
+	if err := file.Write(identity, []byte(text.String()), 0o600); err != nil {
 		return err
+	}
+	if file.Exposed(identity) {
+		k.Warnings = append(k.Warnings, fmt.Sprintf("this disk lets other users read %s, so only the kit's passphrase protects it", identity))
 	}
 	for name, content := range k.files {
 		if err := file.Write(filepath.Join(k.dir, name), content, 0o644); err != nil {

@@ -51,7 +51,7 @@ func writeKeyAndTrust(h home.Home) error {
 	if err != nil {
 		return err
 	}
-	if err := file.Write(h.CheckpointKey(), key, 0o600); err != nil {
+	if err := file.WriteStrict(h.CheckpointKey(), key, 0o600); err != nil {
 		return err
 	}
 	trust, err := (&checkpoint.Trust{Origin: origin.Name, FirstDigest: digest, Keys: []string{verifierKey}}).Encode()

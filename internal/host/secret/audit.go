@@ -81,5 +81,5 @@ func ReadAuditIdentity(h home.Home) ([]byte, error) {
 
 // WriteAuditIdentity replaces the home's audit identity with an encrypted one.
 func WriteAuditIdentity(h home.Home, encrypted []byte) error {
-	return file.Write(h.AuditIdentity(), encrypted, 0o600)
+	return file.WriteStrict(h.AuditIdentity(), encrypted, 0o600)
 }
