@@ -10,6 +10,7 @@ import (
 	"github.com/spoor-audit/spoor/internal/hint"
 	"github.com/spoor-audit/spoor/internal/host/file"
 	"github.com/spoor-audit/spoor/internal/ui/exit"
+	"github.com/spoor-audit/spoor/internal/ui/safetext"
 	"github.com/spoor-audit/spoor/internal/ui/term"
 )
 
@@ -67,7 +68,11 @@ const shortPassphrase = 12
 // ReadNew is [Flags.Read] for a secret that is being chosen: it asks twice.
 func (f Flags) ReadNew(of string) (Secret, error) {
 	if f.Given() {
-		return f.Read(of)
+		s, err := f.Read(of)
+		if s.Kind == Passphrase && len(bytes.TrimSpace(s.Bytes)) < len(s.Bytes) {
+			term.Sayf(os.Stderr, "warning: %s has spaces or blank lines at its start or end, and they are part of the passphrase of %s", safetext.Line(f.PassphraseFile), of)
+		}
+		return s, err
 	}
 	s, err := f.ask("Choose a passphrase for "+of+": ", of)
 	if err != nil {

@@ -13,6 +13,7 @@ import (
 	"filippo.io/age"
 	"filippo.io/age/armor"
 	"filippo.io/age/plugin"
+	"golang.org/x/text/unicode/norm"
 
 	"github.com/spoor-audit/spoor/internal/hint"
 	"github.com/spoor-audit/spoor/internal/host/file"
@@ -44,9 +45,9 @@ type Secret struct {
 // Format keeps a secret out of messages, whatever the verb.
 func (s Secret) Format(f fmt.State, _ rune) { fmt.Fprintf(f, "(%s)", s.Kind) }
 
-// Equal reports whether two secrets are the same.
+// Equal reports whether two secrets are the same, in whichever Unicode normal form.
 func (s Secret) Equal(other Secret) bool {
-	return s.Kind == other.Kind && hmac.Equal(s.Bytes, other.Bytes)
+	return s.Kind == other.Kind && hmac.Equal(norm.NFC.Bytes(s.Bytes), norm.NFC.Bytes(other.Bytes))
 }
 
 // Identities returns what decrypts with the secret.
@@ -54,18 +55,22 @@ func (s Secret) Identities() ([]age.Identity, error) {
 	if s.Kind != Passphrase {
 		return parseIdentities(s.Bytes)
 	}
-	identity, err := age.NewScryptIdentity(string(s.Bytes))
-	if err != nil {
-		return nil, err
+	var identities []age.Identity
+	for _, passphrase := range formsToTry(string(s.Bytes)) {
+		identity, err := age.NewScryptIdentity(passphrase)
+		if err != nil {
+			return nil, err
+		}
+		identity.SetMaxWorkFactor(maxWorkFactor)
+		identities = append(identities, identity)
 	}
-	identity.SetMaxWorkFactor(maxWorkFactor)
-	return []age.Identity{identity}, nil
+	return identities, nil
 }
 
 // Recipients returns what encrypts to the secret.
 func (s Secret) Recipients() ([]age.Recipient, error) {
 	if s.Kind == Passphrase {
-		recipient, err := age.NewScryptRecipient(string(s.Bytes))
+		recipient, err := age.NewScryptRecipient(formToStore(string(s.Bytes)))
 		return []age.Recipient{recipient}, err
 	}
 	identities, err := parseIdentities(s.Bytes)
