@@ -88,7 +88,7 @@ func (f Flags) Open(ctx context.Context, origin string) (*checkpoint.Signer, err
 func openKMS(ctx context.Context, origin, ref, plugin string) (*checkpoint.Signer, error) {
 	signer, err := sigstore.KMS(ctx, origin, ref)
 	if errors.Is(err, exec.ErrNotFound) {
-		return nil, hint.With(fmt.Errorf("the KMS plugin %s is not in $PATH", plugin), "install it; Spoor reaches every KMS through a sigstore plugin")
+		return nil, hint.With(fmt.Errorf("the KMS plugin %s is not in $PATH", plugin), "Spoor reaches a KMS only through a sigstore plugin, and those built into cosign are not plugins; docs/keys.md lists some")
 	} else if err != nil {
 		return nil, fmt.Errorf("%s: %w", plugin, err)
 	}
