@@ -33,7 +33,8 @@ func (e Export) urlVariables() []string {
 		return nil
 	}
 	return []string{
-		"AWS_ENDPOINT_URL", "AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL_STS", "VAULT_ADDR",
+		"AWS_ENDPOINT_URL", "AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL_STS", "AWS_ENDPOINT_URL_SSO", "AWS_ENDPOINT_URL_SSO_OIDC",
+		"AWS_EC2_METADATA_SERVICE_ENDPOINT", "VAULT_ADDR",
 		"HTTPS_PROXY", "https_proxy", "HTTP_PROXY", "http_proxy",
 	}
 }
@@ -52,8 +53,8 @@ func (e Export) Environment() (env []string, err error) {
 		}
 	}
 	// A KMS plugin sees the variable, and not the flag.
-	add("AWS_PROFILE", cmp.Or(e.Stores.Profile, os.Getenv("AWS_PROFILE")))
-	for _, name := range []string{"AWS_REGION", "AWS_DEFAULT_REGION", "NO_PROXY", "no_proxy"} {
+	add("AWS_PROFILE", cmp.Or(e.Stores.Profile, os.Getenv("AWS_PROFILE"), os.Getenv("AWS_DEFAULT_PROFILE")))
+	for _, name := range []string{"AWS_REGION", "AWS_DEFAULT_REGION", "AWS_IGNORE_CONFIGURED_ENDPOINT_URLS", "AWS_ROLE_ARN", "AWS_ROLE_SESSION_NAME", "NO_PROXY", "no_proxy"} {
 		add(name, os.Getenv(name))
 	}
 	for _, name := range e.urlVariables() {
@@ -61,7 +62,7 @@ func (e Export) Environment() (env []string, err error) {
 			add(name, os.Getenv(name))
 		}
 	}
-	for _, name := range []string{"AWS_CONFIG_FILE", "AWS_SHARED_CREDENTIALS_FILE", "AWS_CA_BUNDLE", "SSL_CERT_FILE", "GOOGLE_APPLICATION_CREDENTIALS"} {
+	for _, name := range []string{"AWS_CONFIG_FILE", "AWS_SHARED_CREDENTIALS_FILE", "AWS_CA_BUNDLE", "AWS_WEB_IDENTITY_TOKEN_FILE", "SSL_CERT_FILE", "GOOGLE_APPLICATION_CREDENTIALS"} {
 		path := os.Getenv(name)
 		// Some people put a key's JSON in the place of its file's name.
 		if _, err := os.Stat(path); err != nil {
@@ -72,12 +73,24 @@ func (e Export) Environment() (env []string, err error) {
 		}
 		add(name, path)
 	}
-	if plugin := signingkey.Plugin(e.Key.Ref); plugin != "" {
-		path, err := exec.LookPath(plugin)
-		if err != nil {
-			return nil, hint.With(fmt.Errorf("the KMS plugin %s is not in $PATH", plugin), "install it first, so that the job can be told where it is")
-		}
-		add("PATH", filepath.Dir(path)+":"+schedule.BarePath)
+	path, err := e.searchPath()
+	add("PATH", path)
+	return env, err
+}
+
+// maxPathBytes leaves room for the command in a cron line, which may have 1,000 bytes.
+const maxPathBytes = 300
+
+// searchPath lets the job find its KMS plugin, a profile's credential_process,
+// and the programs that those run.
+func (e Export) searchPath() (string, error) {
+	plugin := signingkey.Plugin(e.Key.Ref)
+	if plugin == "" {
+		return schedule.SearchPath(maxPathBytes), nil
 	}
-	return env, nil
+	path, err := exec.LookPath(plugin)
+	if err != nil {
+		return "", hint.With(fmt.Errorf("the KMS plugin %s is not in $PATH", plugin), "install it first, so that the job can be told where it is")
+	}
+	return schedule.SearchPath(maxPathBytes, filepath.Dir(path)), nil
 }

@@ -12,6 +12,8 @@ import (
 	"testing"
 
 	"github.com/tailscale/hujson"
+
+	"github.com/spoor-audit/spoor/internal/host/schedule"
 )
 
 var launch = Launch{Name: "spoor", Program: "/bin/sp", Home: "/h"}
@@ -194,4 +196,27 @@ func FuzzMergeTOML(f *testing.F) {
 			t.Errorf("a second merge gave %v:\n%s", err, again)
 		}
 	})
+}
+
+func TestAServiceFollowsThePathOfTheShell(t *testing.T) {
+	for name, want := range map[string]string{
+		"systemd": `Environment="PATH=/opt/my 100%% & more:/usr/bin:/bin"`,
+		"launchd": "<key>PATH</key><string>/opt/my 100% &amp; more:/usr/bin:/bin</string>",
+	} {
+		target, _ := Find(name)
+		t.Setenv("PATH", "/old")
+		earlier, err := target.Text(launch)
+		if err != nil {
+			t.Fatal(err)
+		}
+		t.Setenv("PATH", "/opt/my 100% & more:.::bin:/a\nb:/usr/bin:/usr/bin")
+		for _, old := range []string{"", string(earlier), schedule.WithoutPath(string(earlier))} {
+			if got, err := target.merge([]byte(old), launch); err != nil || !strings.Contains(string(got), want) {
+				t.Errorf("%s over %q gave %v:\n%s", name, old, err, got)
+			}
+		}
+		if _, err := target.merge(append(earlier, "Environment=PATH=/mine\n"...), launch); err == nil {
+			t.Errorf("%s dropped a line of the user's", name)
+		}
+	}
 }

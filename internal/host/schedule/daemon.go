@@ -2,6 +2,7 @@ package schedule
 
 import (
 	"fmt"
+	"regexp"
 	"strings"
 )
 
@@ -9,6 +10,16 @@ import (
 type Daemon struct {
 	Name    string
 	Command []string // an absolute path and its arguments
+	Path    string   // its $PATH
+}
+
+// pathNote goes above the line that sets a daemon's $PATH.
+const pathNote = "sp setup rewrites the next line"
+
+// WithoutPath returns a unit or an agent less the $PATH that was written into it,
+// which is the one part that depends on the shell.
+func WithoutPath(text string) string {
+	return regexp.MustCompile(`(?m)^.*`+pathNote+`.*\n.*\n`).ReplaceAllString(text, "")
 }
 
 // job lends a daemon the checks and the quoting of a job.
@@ -31,6 +42,8 @@ StartLimitIntervalSec=10min
 StartLimitBurst=10
 
 [Service]
+# %s
+Environment=%s
 ExecStart=%sRestart=on-failure
 RestartSec=5
 UMask=0077
@@ -39,7 +52,7 @@ NoNewPrivileges=yes
 
 [Install]
 WantedBy=default.target
-`, start), nil
+`, pathNote, systemdWord("PATH="+d.Path), start), nil
 }
 
 // LaunchdPath returns where launchd looks for the agent.
@@ -65,10 +78,12 @@ func (d Daemon) LaunchdAgent() (string, error) {
 	<key>ProgramArguments</key>
 	<array>%s
 	</array>
+	<!-- %s -->
+	<key>EnvironmentVariables</key><dict><key>PATH</key><string>%s</string></dict>
 	<key>RunAtLoad</key><true/>
 	<key>KeepAlive</key><dict><key>SuccessfulExit</key><false/></dict>
 	<key>StandardErrorPath</key><string>%s</string>
 </dict>
 </plist>
-`, launchd{}.label(d.Name), arguments, xmlText(log)), err
+`, launchd{}.label(d.Name), arguments, pathNote, xmlText(d.Path), xmlText(log)), err
 }

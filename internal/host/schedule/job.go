@@ -24,9 +24,6 @@ const (
 	MaxEvery = 24 * time.Hour
 )
 
-// BarePath is the least $PATH that any of the schedulers gives a job.
-const BarePath = "/usr/bin:/bin"
-
 const alphanumerics = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789"
 
 // A Job is a command to run again and again. All of it is written down in the
@@ -57,16 +54,18 @@ func (j Job) check() error {
 		return errors.New("a job's program needs an absolute path")
 	}
 	for _, word := range slices.Concat(j.Command, j.Env) {
-		if !utf8.ValidString(word) || strings.ContainsFunc(word, isUnwritable) {
+		if !isWritable(word) {
 			return fmt.Errorf("%+q has a control character or is not UTF-8, so no scheduler can hold it", word)
 		}
 	}
 	return nil
 }
 
-// isUnwritable includes Unicode's noncharacters, which XML and systemd refuse.
-func isUnwritable(r rune) bool {
-	return unicode.IsControl(r) || unicode.Is(unicode.Noncharacter_Code_Point, r)
+// isWritable also refuses Unicode's noncharacters, as XML and systemd do.
+func isWritable(word string) bool {
+	return utf8.ValidString(word) && !strings.ContainsFunc(word, func(r rune) bool {
+		return unicode.IsControl(r) || unicode.Is(unicode.Noncharacter_Code_Point, r)
+	})
 }
 
 // Try runs the job once as a scheduler would: with no terminal, in another

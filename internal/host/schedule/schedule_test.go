@@ -121,3 +121,10 @@ func TestTryHasABareEnvironment(t *testing.T) {
 		t.Errorf("got %q, %v", &output, err)
 	}
 }
+
+func TestSearchPathKeepsWhatFits(t *testing.T) {
+	t.Setenv("PATH", "/home/u/bin:/plugins:/"+strings.Repeat("long", 20)+":/opt/bin")
+	if got, want := SearchPath(40, "/plugins"), "/plugins:/home/u/bin:/opt/bin:/usr/bin:/bin"; got != want {
+		t.Errorf("got %s, want %s", got, want)
+	}
+}
