@@ -17,8 +17,9 @@ const maxNotes = 5
 // An account gathers what a pass tells its caller. No rule looks at it.
 type account struct {
 	result      Result
-	adopted     []ranges.Range
+	adoptions   ranges.Adoptions
 	oldest      *int64         // the earliest time since the last checkpoint
+	newest      int64          // and the latest, if there is an earliest
 	marks       diagnose.Marks // of what Visit was shown
 	entry       Entry
 	visitErr    error
@@ -27,6 +28,9 @@ type account struct {
 
 func (p *pass) noteRecord(b *batch.Batch, item *batch.Item) error {
 	r := b.Record(item)
+	if p.oldest == nil || r.Time() > p.newest {
+		p.newest = r.Time()
+	}
 	if p.oldest == nil || r.Time() < *p.oldest {
 		p.oldest = new(r.Time())
 	}
@@ -35,7 +39,7 @@ func (p *pass) noteRecord(b *batch.Batch, item *batch.Item) error {
 		p.result.SealedThrough = r.Sequence()
 	case chain.KindAdoption:
 		adoption, _ := chain.ParseAdoption(r)
-		p.adopted = ranges.Extend(p.adopted, ranges.Range{From: adoption.HeadSize + 1, Through: r.Sequence() - 1}, true)
+		p.adoptions.Add(r.Sequence(), adoption.HeadSize, p.lastSeal)
 	}
 	if p.opts.Visit != nil {
 		p.marks.Add(r)
@@ -91,9 +95,10 @@ func (p *pass) valid() *Result {
 	r.Proven = []Range{{r.First, max(p.head.Size, r.SealedThrough, r.Covered)}}
 	if p.oldest != nil {
 		r.OldestUncovered = time.Unix(0, *p.oldest).UTC()
+		r.NewestUncovered = time.Unix(0, p.newest).UTC()
 	}
 	r.noteFolder(p.listing.Strays, p.tail.ignored, p.head)
-	r.setAdopted(p.adopted)
+	r.setAdopted(p.adoptions.Ranges(r.Proven[0].Through))
 	if !r.IsProven(r.Last) {
 		r.note("records %d to %d lie past the head, from a live or interrupted write; nothing vouches for them yet", p.head.Size+1, r.Last)
 	}

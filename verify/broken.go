@@ -99,6 +99,7 @@ func (p *pass) diagnose(ctx context.Context, absent bool) (*Result, error) {
 	r.SealedThrough = report.SealedThrough
 	r.Covered = report.Covered
 	r.OldestUncovered = report.OldestUncovered
+	r.NewestUncovered = report.NewestUncovered
 	for _, proven := range report.Proven {
 		r.Proven = append(r.Proven, Range(proven))
 	}

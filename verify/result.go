@@ -55,7 +55,8 @@ type Result struct {
 	// checkpoint vouches for.
 	Proven []Range
 	// Adopted lists the records that a writer took over after a crash. Nothing
-	// vouches that the crashed writer wrote them.
+	// vouches that the crashed writer wrote them. A record that was sealed
+	// before the crash is never among them, whatever an adoption record claims.
 	Adopted []Range
 	// SealedThrough is how far every record is both sealed and proven.
 	SealedThrough uint64
@@ -64,6 +65,8 @@ type Result struct {
 	Covered uint64
 	// OldestUncovered is the earliest time of any record after Covered.
 	OldestUncovered time.Time
+	// NewestUncovered is the latest such time.
+	NewestUncovered time.Time
 
 	// Head is the head that was checked, Root is the Merkle root at its size,
 	// and Pairs are the pairs read, with their lengths under that head. They
@@ -85,9 +88,14 @@ func (r *Result) FirstBroken() uint64 {
 }
 
 // IsProven reports whether a sequence lies in Proven.
-func (r *Result) IsProven(sequence uint64) bool {
-	i := sort.Search(len(r.Proven), func(i int) bool { return r.Proven[i].Through >= sequence })
-	return i < len(r.Proven) && r.Proven[i].From <= sequence
+func (r *Result) IsProven(sequence uint64) bool { return holds(r.Proven, sequence) }
+
+// IsAdopted reports whether a sequence lies in Adopted.
+func (r *Result) IsAdopted(sequence uint64) bool { return holds(r.Adopted, sequence) }
+
+func holds(list []Range, sequence uint64) bool {
+	i := sort.Search(len(list), func(i int) bool { return list[i].Through >= sequence })
+	return i < len(list) && list[i].From <= sequence
 }
 
 // Add records a finding, such as one that the caller made about a store.

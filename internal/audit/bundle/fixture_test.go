@@ -83,7 +83,8 @@ func (l *log) sign() []byte {
 
 func (l *log) selectSession(prefix string) *Selection {
 	s := Select(prefix, []age.Identity{l.owner})
-	l.walk(s.Visit)
+	_, _, err := s.Settle(l.walk(s.Visit))
+	must.Do(err)
 	return s
 }
 

@@ -2,6 +2,7 @@ package bundle
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"filippo.io/age"
@@ -16,15 +17,26 @@ const maxNamed = 5
 
 // A Selection finds one session's records while a journal is verified. It
 // keeps their places and not their bytes.
+//
+// Anyone can append records after a crash. Those must not keep a true session
+// from being bundled, nor spoil its bundle.
 type Selection struct {
 	prefix  string
 	decoder *event.Decoder
 
-	matches int
-	named   []string
+	matches []match
 	key     *event.Key // of the first match
 	places  []place    // record 1, then the session's, by sequence
+	count   uint32     // of the session's last event
 	closed  uint64     // the sequence of the key-close record, if any
+	// adoptions has the head size that each adoption record in places gives.
+	adoptions map[uint64]uint64
+}
+
+// A match is a key record whose session begins with the prefix.
+type match struct {
+	sequence uint64
+	session  string
 }
 
 // A place is where a record lies in the journal.
@@ -39,7 +51,7 @@ type place struct {
 // Select looks for the session whose id begins with prefix, in which "ses_"
 // may be left out. The identities must be able to read that session.
 func Select(prefix string, identities []age.Identity) *Selection {
-	return &Selection{prefix: prefix, decoder: event.NewDecoder(identities...)}
+	return &Selection{prefix: prefix, decoder: event.NewDecoder(identities...), adoptions: map[uint64]uint64{}}
 }
 
 // Visit is a [verify.Options] visitor.
@@ -59,15 +71,27 @@ func (s *Selection) wants(r chain.Record) bool {
 	case s.key == nil:
 		return false
 	case kind == chain.KindAdoption:
-		// It matters if the crash cut the session short, or if the adopted
-		// range holds the session's end.
-		adoption, err := chain.ParseAdoption(r)
-		return err == nil && (s.closed == 0 || adoption.HeadSize < s.closed)
-	case r.Key() != s.key.Sequence:
+		return s.wantsAdoption(r)
+	case r.Key() != s.key.Sequence || s.closed != 0:
 		return false
-	case kind == chain.KindKeyClose:
+	case kind == chain.KindKeyClose && r.Header().Count == s.count:
 		s.closed = r.Sequence()
+		return true
+	case kind.IsEvent() && r.Header().Count == s.count+1:
+		s.count++
+		return true
 	}
+	return false // the session's writer never miscounts
+}
+
+// wantsAdoption is true if the crash cut the session short, or if the adopted
+// range holds the session's end.
+func (s *Selection) wantsAdoption(r chain.Record) bool {
+	adoption, err := chain.ParseAdoption(r)
+	if err != nil || s.closed != 0 && adoption.HeadSize >= s.closed {
+		return false
+	}
+	s.adoptions[r.Sequence()] = adoption.HeadSize
 	return true
 }
 
@@ -76,22 +100,39 @@ func (s *Selection) wantsKey(r chain.Record) bool {
 	if err != nil || key.Session == "" || !strings.HasPrefix(key.Session, s.prefix) && !strings.HasPrefix(key.Session, "ses_"+s.prefix) {
 		return false
 	}
-	if s.matches++; len(s.named) < maxNamed {
-		s.named = append(s.named, key.Session)
-	}
-	if s.matches == 1 {
+	s.matches = append(s.matches, match{r.Sequence(), key.Session})
+	if len(s.matches) == 1 {
 		s.key = s.decoder.Observe(r)
 	}
-	return s.matches == 1
+	return len(s.matches) == 1
 }
 
-// Session returns the id of the one session that matched.
-func (s *Selection) Session() (string, error) {
-	switch {
-	case s.matches == 0:
-		return "", fmt.Errorf("the journal has no session %q", s.prefix)
-	case s.matches > 1:
-		return "", fmt.Errorf("%d sessions begin with %q, among them %q", s.matches, s.prefix, s.named)
+// Settle takes the verdict on the journal that was visited, and must come before
+// [Selection.Write]. It returns the id of the one session that matched, and the
+// later key records that matched too, but that may be forged and are passed over.
+func (s *Selection) Settle(result *verify.Result) (session string, passedOver []uint64, err error) {
+	if len(s.matches) == 0 {
+		return "", nil, fmt.Errorf("the journal has no session %q", s.prefix)
 	}
-	return s.key.Session, nil
+	vouched := func(sequence uint64) bool { return result.IsProven(sequence) && !result.IsAdopted(sequence) }
+	// Ids are random, so a forger can only copy one that came before.
+	first := s.matches[0]
+	whole := first.session == s.prefix || first.session == "ses_"+s.prefix
+	rivals := []string{first.session}
+	for _, m := range s.matches[1:] {
+		if m.session == first.session || !vouched(m.sequence) && (whole || vouched(first.sequence)) {
+			passedOver = append(passedOver, m.sequence)
+		} else {
+			rivals = append(rivals, m.session)
+		}
+	}
+	if len(rivals) > 1 {
+		return "", nil, fmt.Errorf("%d sessions begin with %q, among them %q", len(rivals), s.prefix, rivals[:min(len(rivals), maxNamed)])
+	}
+	// A bundle has no seals, so its reader must take an adoption record at its word.
+	s.places = slices.DeleteFunc(s.places, func(p place) bool {
+		headSize, isAdoption := s.adoptions[p.sequence]
+		return isAdoption && (!vouched(p.sequence) || headSize+1 < p.sequence && !result.IsAdopted(headSize+1))
+	})
+	return first.session, passedOver, nil
 }

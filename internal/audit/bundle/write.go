@@ -30,9 +30,6 @@ type Summary struct {
 // Write writes the selected session as a bundle, as far as the signed
 // checkpoint covers it, with its key wrapped to the recipients.
 func (s *Selection) Write(w io.Writer, journal fs.FS, signed []byte, recipients []age.Recipient) (Summary, error) {
-	if _, err := s.Session(); err != nil {
-		return Summary{}, err
-	}
 	c, err := checkpoint.Parse(signed)
 	if err != nil {
 		return Summary{}, err

@@ -96,7 +96,8 @@ func TestChoosingTheSession(t *testing.T) {
 		"ses_ours": "ses_ours", "ses_ou": "ses_ours", "ot": "ses_other",
 		"o": "2 sessions begin", "ses_": "2 sessions begin", "ses_oursX": "no session",
 	} {
-		got, err := l.selectSession(prefix).Session()
+		s := Select(prefix, nil)
+		got, _, err := s.Settle(l.walk(s.Visit))
 		if err != nil {
 			got = err.Error()
 		}

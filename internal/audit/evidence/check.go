@@ -106,8 +106,8 @@ func (v *Verdict) checkJournal(ctx context.Context, req Request, trust *checkpoi
 	if policy != nil {
 		v.weighWitnesses(stored.Cosignatures, stored.Shortfall)
 	}
-	if lag := v.Lag(); req.MaxLag > 0 && lag > req.MaxLag && v.RollbackChecked {
-		v.Short = append(v.Short, fmt.Sprintf("a record that is %s old is in no checkpoint, and --max-lag is %s", lag.Round(time.Second), (*days.Duration)(&req.MaxLag)))
+	if overdue := v.Overdue(req.MaxLag); req.MaxLag > 0 && overdue != "" && v.RollbackChecked {
+		v.Short = append(v.Short, fmt.Sprintf("%s, and --max-lag is %s", overdue, (*days.Duration)(&req.MaxLag)))
 	}
 	return nil
 }

@@ -2,6 +2,7 @@ package evidence
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -15,6 +16,7 @@ import (
 	"github.com/spoor-audit/spoor/internal/hint"
 	"github.com/spoor-audit/spoor/internal/host/file"
 	"github.com/spoor-audit/spoor/internal/ui/exit"
+	"github.com/spoor-audit/spoor/verify"
 )
 
 // Prove proves that a record of the journal folder dir is in the stores' newest
@@ -58,6 +60,16 @@ func proveRecord(dir string, sequence uint64, signed []byte) (*checkpoint.Proof,
 		return nil, contradicted(fmt.Errorf("the journal does not match the stored checkpoint: %w", err))
 	}
 	return proof, err
+}
+
+// IsAdopted reports whether a record of the journal folder dir was adopted after
+// a crash. A checkpoint covers such a record like any other, so no proof shows it.
+func IsAdopted(ctx context.Context, dir string, sequence uint64) (bool, error) {
+	result, err := verify.Journal(ctx, os.DirFS(dir), verify.Options{})
+	if result == nil {
+		return false, fmt.Errorf("cannot tell whether record %d was adopted after a crash: %w", sequence, err)
+	}
+	return result.IsAdopted(sequence), nil
 }
 
 func contradicted(err error) error {

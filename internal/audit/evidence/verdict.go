@@ -1,6 +1,7 @@
 package evidence
 
 import (
+	"fmt"
 	"time"
 
 	"github.com/spoor-audit/spoor/internal/audit/view/verdict"
@@ -37,10 +38,35 @@ func (v *Verdict) ExitCode() int {
 // Exit returns the error that ends a command once the verdict has been shown.
 func (v *Verdict) Exit() error { return exit.With(v.ExitCode(), v.NoVerdict) }
 
-// Lag returns the age of the oldest record that no checkpoint covers.
+// clockSkew is how far the writer's clock may be ahead of the verifier's.
+const clockSkew = time.Minute
+
+// Ahead returns how far in the future a record that no checkpoint covers is
+// dated, or 0 if clocks can differ by that much. Such a record may be of any age.
+func (v *Verdict) Ahead() time.Duration {
+	if ahead := time.Until(v.NewestUncovered); ahead > clockSkew {
+		return ahead
+	}
+	return 0
+}
+
+// Overdue says why the records that no checkpoint covers are not all known to be
+// younger than maxLag, or returns nothing.
+func (v *Verdict) Overdue(maxLag time.Duration) string {
+	if ahead := time.Until(v.NewestUncovered); ahead > min(clockSkew, maxLag) {
+		return fmt.Sprintf("a record of unknown age, dated %s in the future, is in no checkpoint", ahead.Round(time.Second))
+	}
+	if lag := v.Lag(); lag > maxLag {
+		return fmt.Sprintf("a record that is %s old is in no checkpoint", lag.Round(time.Second))
+	}
+	return ""
+}
+
+// Lag returns the age of the oldest record that no checkpoint covers. A date in
+// the future counts as one that far in the past, so that it silences no alert.
 func (v *Verdict) Lag() time.Duration {
 	if v.OldestUncovered.IsZero() {
 		return 0
 	}
-	return max(time.Since(v.OldestUncovered), 0)
+	return max(time.Since(v.OldestUncovered), v.Ahead())
 }

@@ -153,12 +153,22 @@ func (a *assembler) countTo(s *keyState, count uint32) {
 	if count <= s.count || s.shut || s.sessionID == "" && a.query.Filter.Session != "" {
 		return
 	}
-	a.lose(s, TypeGap, Gap(count-s.count))
+	if a.showsLoss(s) {
+		a.lose(s, TypeGap, Gap(count-s.count))
+	}
 	s.count = count
 }
 
+// showsLoss reports whether a fault in the current record means that its key has
+// lost an event. If anyone could have written it, that takes the verifier's word.
+func (a *assembler) showsLoss(s *keyState) bool {
+	return !a.marker.anyonesWork(a.last) || a.marker.lostAfter(s.sequence)
+}
+
 func (a *assembler) lose(s *keyState, rowType string, note any) {
-	s.lostAt = a.last
+	if a.showsLoss(s) {
+		s.lostAt = a.last
+	}
 	r := a.newRow(rowType, s)
 	r.Mark, r.Note = a.marker.unproven(), note
 	a.add(r)
@@ -172,10 +182,10 @@ func (a *assembler) unreadable(s *keyState, it *item) error {
 	case !errors.Is(err, event.ErrCorrupt) && !errors.Is(err, event.ErrNoKey) && !errors.Is(err, event.ErrNewerScheme):
 		return err
 	case it.key.Unwrap() == nil:
-		a.unopened.Unreadable++
+		a.countUnreadable(s)
 		a.lose(s, TypeUnreadable, Unreadable{Err: err})
 	default:
-		a.unopened.Unreadable++
+		a.countUnreadable(s)
 		if !s.shut {
 			a.lose(s, TypeUnreadable, Unreadable{Err: err, WholeKey: true, Key: s.sequence})
 		}
@@ -184,13 +194,25 @@ func (a *assembler) unreadable(s *keyState, it *item) error {
 	return nil
 }
 
+// countUnreadable leaves out a forger's junk, which has its row, but must not
+// make every later reading of the journal fail.
+func (a *assembler) countUnreadable(s *keyState) {
+	if a.showsLoss(s) {
+		a.unopened.Unreadable++
+	}
+}
+
 func (a *assembler) adoption(record chain.Record) {
 	adoption, err := chain.ParseAdoption(record)
 	if err != nil {
 		return // the verifier reports it
 	}
 	r := a.newRow(TypeAdoption, &keyState{})
-	r.Flags, r.Note, a.crashPending = []Flag{FlagUncleanStop}, adoption, true
+	r.Note = a.marker.adoptionNote(a.last, adoption)
+	if !a.marker.anyonesWork(a.last) {
+		r.Flags = []Flag{FlagUncleanStop}
+		a.crashPending = true
+	}
 	a.add(r)
 }
 

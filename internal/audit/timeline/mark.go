@@ -2,8 +2,8 @@ package timeline
 
 import (
 	"slices"
-	"sort"
 
+	"github.com/spoor-audit/spoor/chain"
 	"github.com/spoor-audit/spoor/internal/audit/evidence"
 	"github.com/spoor-audit/spoor/verify"
 )
@@ -54,8 +54,7 @@ func (m marker) mark(sequence uint64) Mark {
 		return m.unproven()
 	}
 	mark := Mark{Proof: Proven}
-	adopted := m.result.Adopted
-	if i := sort.Search(len(adopted), func(i int) bool { return adopted[i].Through >= sequence }); i < len(adopted) && adopted[i].From <= sequence {
+	if m.result.IsAdopted(sequence) {
 		mark.Proof = Adopted
 	}
 	if m.compared && sequence <= m.covered {
@@ -71,6 +70,24 @@ func (m marker) unproven() Mark {
 		return Mark{Unproven, &no}
 	}
 	return Mark{Proof: Unproven}
+}
+
+// anyonesWork reports whether it took no key to write a record: it was past the
+// head at a crash, or still is. Such a record casts no doubt on any other.
+func (m marker) anyonesWork(sequence uint64) bool {
+	head := m.result.Head.Size // 0 in a bundle, or if the head is lost
+	return m.result.IsAdopted(sequence) || head > 0 && sequence > head && !m.result.IsProven(sequence)
+}
+
+// adoptionNote says as much of an adoption record as the verifier believes.
+func (m marker) adoptionNote(sequence uint64, claim chain.Adoption) any {
+	if m.anyonesWork(sequence) {
+		return DoubtfulAdoption{}
+	}
+	if !m.result.IsAdopted(sequence - 1) {
+		claim.HeadSize = sequence - 1 // a seal covered them all
+	}
+	return claim
 }
 
 // lostAfter reports whether records after sequence may be gone.

@@ -34,6 +34,8 @@ type Record struct {
 	// Event is as it was recorded, with any fields of a newer version.
 	Event json.RawMessage `json:"event,omitempty"`
 	Bytes chain.Record    `json:"-"`
+	// Note is that of a [Row], for an adoption record.
+	Note any `json:"-"`
 
 	source evidence.Source
 	key    chain.Record
@@ -62,7 +64,11 @@ func Find(ctx context.Context, request evidence.Request, sequences []uint64) ([]
 		return nil, nil, err
 	}
 	for _, r := range found {
-		r.Mark = newMarker(verdict).mark(r.Sequence)
+		marker := newMarker(verdict)
+		r.Mark = marker.mark(r.Sequence)
+		if adoption, err := chain.ParseAdoption(r.Bytes); err == nil {
+			r.Note = marker.adoptionNote(r.Sequence, adoption)
+		}
 	}
 	for _, sequence := range sequences {
 		if !slices.ContainsFunc(found, func(r *Record) bool { return r.Sequence == sequence }) {

@@ -62,7 +62,7 @@ type Row struct {
 	Operation *Operation
 	Event     *event.Event
 	Finding   *verify.Finding
-	Note      any // a [Gap], [Unreadable], chain.Adoption, [ClockStep] or [Absence]
+	Note      any // a [Gap], [Unreadable], chain.Adoption, [DoubtfulAdoption], [ClockStep] or [Absence]
 
 	waiting bool // for later records
 	queued  bool
@@ -71,6 +71,9 @@ type Row struct {
 
 // A Gap is how many of a key's events are missing before the row's record.
 type Gap int
+
+// A DoubtfulAdoption is an adoption record that anyone could have written.
+type DoubtfulAdoption struct{}
 
 // A ClockStep is how far the clock went back.
 type ClockStep time.Duration

@@ -113,6 +113,8 @@ func note(r *timeline.Row) string {
 		return "the clock went back by " + duration(time.Duration(n).Milliseconds())
 	case chain.Adoption:
 		return describeAdoption(n, r.Sequence)
+	case timeline.DoubtfulAdoption:
+		return "it claims an unclean stop, but anyone could have written it, so it marks no record"
 	case timeline.Gap:
 		owner := "this session"
 		if r.SessionID == "" {
@@ -143,7 +145,8 @@ func describeAdoption(a chain.Adoption, sequence uint64) string {
 	return text
 }
 
-func describeClear(r chain.Record) string {
+func describeClear(record *timeline.Record) string {
+	r := record.Bytes
 	if r.Kind().IsEvent() {
 		return ""
 	} else if err := r.Validate(); err != nil {
@@ -154,8 +157,7 @@ func describeClear(r chain.Record) string {
 		origin, _ := chain.ParseOrigin(r) // Validate has parsed it
 		return join(", ", "begins the log "+origin.Name, prefixed("which succeeds ", origin.Predecessor))
 	case chain.KindAdoption:
-		adoption, _ := chain.ParseAdoption(r)
-		return describeAdoption(adoption, h.Sequence)
+		return note(&timeline.Row{Sequence: h.Sequence, Note: record.Note})
 	case chain.KindKey:
 		return "opens a key, which is encrypted to the audit recipients"
 	case chain.KindKeyClose:

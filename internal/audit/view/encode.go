@@ -121,7 +121,7 @@ func recordJSON(r *timeline.Record) any {
 	return struct {
 		*timeline.Record
 		Note string `json:"note,omitempty"`
-	}{r, describeClear(r.Bytes)}
+	}{r, describeClear(r)}
 }
 
 var recordCSVHeader = []string{"sequence", "time", "journal", "kind", "file", "offset", "length", "digest", "session_id", "proof", "covered", "event", "note"}
@@ -129,6 +129,6 @@ var recordCSVHeader = []string{"sequence", "time", "journal", "kind", "file", "o
 func recordCSV(r *timeline.Record) []string {
 	return []string{
 		compact(r.Sequence), stamp(r.Time), r.Journal, r.Kind, r.File, compact(r.Offset), compact(r.Length), r.Digest,
-		r.SessionID, string(r.Proof), optional(r.Covered, strconv.FormatBool), string(r.Event), describeClear(r.Bytes),
+		r.SessionID, string(r.Proof), optional(r.Covered, strconv.FormatBool), string(r.Event), describeClear(r),
 	}
 }

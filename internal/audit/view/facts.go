@@ -129,7 +129,7 @@ func recordFacts(r *timeline.Record, zone *time.Location) Facts {
 	}
 	f.add("digest", r.Digest)
 	f.add("session", r.SessionID)
-	f.add("note", describeClear(r.Bytes))
+	f.add("note", describeClear(r))
 	var e event.Event
 	if json.Unmarshal(r.Event, &e) == nil {
 		f.add("type", string(e.Type))

@@ -46,6 +46,8 @@ func checkExport(v *evidence.Verdict, maxLag time.Duration) Result {
 		return failed("export", v.NoVerdict, "run 'sp audit export' to see whether it works; "+schedule)
 	case v.Covered >= v.Last:
 		return Result{"export", OK, "a checkpoint covers every record", ""}
+	case v.Ahead() > 0:
+		return Result{"export", Fail, v.Overdue(maxLag), "check this machine's clock, and run 'sp audit export'"}
 	case v.Lag() > maxLag:
 		detail := fmt.Sprintf("checkpoints end at record %d, and the oldest record after it is %s old, which is more than %s", v.Covered, lag, maxLag)
 		return Result{"export", Fail, detail, "run 'sp audit export' to see whether it works; " + schedule}

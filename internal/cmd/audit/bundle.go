@@ -73,17 +73,20 @@ func runBundle(cmd *cobra.Command, prefix string, opts bundleOptions) error {
 		return err
 	}
 	selection := bundle.Select(prefix, identities)
-	signed, err := opts.verifyJournal(cmd, selection)
+	verdict, err := opts.verifyJournal(cmd, selection)
 	if err != nil {
 		return err
 	}
-	session, err := selection.Session()
+	session, passedOver, err := selection.Settle(verdict.Result)
 	if err != nil {
 		return hint.With(exit.With(exit.Usage, err), "'sp audit sessions' lists them")
 	}
+	if len(passedOver) > 0 {
+		fmt.Fprintf(cmd.ErrOrStderr(), "warning: later key records that match %q may be forged, and are left out: %d, from sequence %d\n", prefix, len(passedOver), passedOver[0])
+	}
 	var summary bundle.Summary
 	err = file.WriteFunc(opts.output, 0o644, func(w io.Writer) (err error) {
-		summary, err = selection.Write(w, opts.request.Source.Journal, signed, recipients)
+		summary, err = selection.Write(w, opts.request.Source.Journal, verdict.Checkpoint, recipients)
 		return err
 	})
 	if err != nil {
@@ -147,9 +150,8 @@ func (o *bundleOptions) checkOutput(cmd *cobra.Command) error {
 	return nil
 }
 
-// verifyJournal returns the newest signed checkpoint. It shows the verdict only
-// if that stands in the way.
-func (o *bundleOptions) verifyJournal(cmd *cobra.Command, selection *bundle.Selection) ([]byte, error) {
+// verifyJournal shows the verdict only if that stands in the way.
+func (o *bundleOptions) verifyJournal(cmd *cobra.Command, selection *bundle.Selection) (*evidence.Verdict, error) {
 	req := o.request
 	req.Visit = selection.Visit
 	var finish func()
@@ -162,7 +164,7 @@ func (o *bundleOptions) verifyJournal(cmd *cobra.Command, selection *bundle.Sele
 	code := verdict.ExitCode()
 	switch code {
 	case exit.OK, exit.NoVerdict:
-		return verdict.Checkpoint, verdict.Exit()
+		return verdict, verdict.Exit()
 	case exit.Short:
 		return nil, hint.With(exit.With(code, fmt.Errorf("no bundle was written: %s", strings.Join(verdict.Short, "; "))),
 			"'sp audit export --policy FILE' asks the witnesses")

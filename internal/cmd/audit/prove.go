@@ -78,7 +78,16 @@ func runProve(cmd *cobra.Command, opts proveOptions, argument string) error {
 	if err != nil {
 		return err
 	}
-	return opts.write(cmd.OutOrStdout(), sequence, proof.Encode())
+	var adopted *bool // nil if that is not known
+	if is, err := evidence.IsAdopted(cmd.Context(), journal, sequence); err != nil {
+		printSafe(cmd.ErrOrStderr(), "warning: %s", err)
+	} else {
+		adopted = &is
+	}
+	if adopted != nil && *adopted {
+		printSafe(cmd.ErrOrStderr(), "warning: record %d was adopted after a crash: the proof shows that it is in the log, and not that the broker wrote it", sequence)
+	}
+	return opts.write(cmd.OutOrStdout(), sequence, proof.Encode(), adopted)
 }
 
 // checkProofOutput keeps a slip after -o from destroying a key or the journal.
@@ -95,7 +104,7 @@ func checkProofOutput(path string) error {
 	return exit.Usagef("%s exists and is not a proof; choose another name", path)
 }
 
-func (o proveOptions) write(w io.Writer, sequence uint64, proof []byte) (err error) {
+func (o proveOptions) write(w io.Writer, sequence uint64, proof []byte, adopted *bool) (err error) {
 	if o.output != "" {
 		err = file.Write(o.output, proof, 0o644)
 	} else if !o.json {
@@ -108,5 +117,6 @@ func (o proveOptions) write(w io.Writer, sequence uint64, proof []byte) (err err
 		Sequence uint64 `json:"sequence"`
 		File     string `json:"file,omitempty"`
 		Proof    string `json:"proof"`
-	}{sequence, o.output, string(proof)})
+		Adopted  *bool  `json:"adopted,omitempty"`
+	}{sequence, o.output, string(proof), adopted})
 }

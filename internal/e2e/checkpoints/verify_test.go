@@ -140,6 +140,24 @@ func TestMaxLag(t *testing.T) {
 	s.run(0, "verify --store store --max-lag 1h")
 }
 
+func TestMaxLagDoesNotPassRecordsDatedInTheFuture(t *testing.T) {
+	s := newSite(t)
+	s.run(0, "export --store store")
+	appendDated := func(ahead time.Duration) {
+		writer, err := chain.Open(chain.Dir(s.path("home")), chain.Options{Now: func() time.Time { return time.Now().Add(ahead) }})
+		must.OK(s, err)
+		must.OK(s, writer.Close())
+	}
+	appendDated(30 * time.Second) // as two clocks may differ
+	s.run(0, "verify --store store --max-lag 1h")
+	appendDated(30 * time.Minute)
+	s.run(4, "verify --store store --max-lag 1h", "chain: valid", "in the future")
+	appendDated(0)
+	s.run(4, "verify --store store --max-lag 1h", "in the future")
+	s.run(0, "export --store store")
+	s.run(0, "verify --store store --max-lag 1h")
+}
+
 func TestBadCheckpointUntilAcknowledged(t *testing.T) {
 	s, _, _ := withHistory(t)
 	oldest := s.glob("store/*/checkpoints/*")[1]

@@ -22,6 +22,7 @@ type comparer struct {
 	vouched    []Range
 	fork       *Finding
 	oldest     int64 // the earliest time after matched
+	newest     int64 // and the latest
 }
 
 func (c *comparer) known() bool { return c.base != 0 }
@@ -45,7 +46,8 @@ func (c *comparer) reach(size uint64) {
 	// Whoever forked the log may hold the checkpoint key, so a later match
 	// proves nothing.
 	if agrees && c.fork == nil {
-		c.matched, c.oldest = size, math.MaxInt64
+		c.matched = size
+		c.oldest, c.newest = math.MaxInt64, math.MinInt64
 		c.vouched = ranges.Extend(c.vouched, Range{From: c.base, Through: size}, false)
 	}
 }
@@ -66,7 +68,8 @@ func (c *comparer) finish(size uint64, result *Report, found func(Finding)) {
 	}
 	result.Uncompared = c.uncompared
 	result.Covered = c.matched
-	if c.oldest != math.MaxInt64 {
+	if c.oldest <= c.newest {
 		result.OldestUncovered = time.Unix(0, c.oldest).UTC()
+		result.NewestUncovered = time.Unix(0, c.newest).UTC()
 	}
 }

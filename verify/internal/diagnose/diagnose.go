@@ -102,6 +102,7 @@ type Report struct {
 	Proven, Adopted        []Range
 	SealedThrough, Covered uint64
 	OldestUncovered        time.Time
+	NewestUncovered        time.Time
 	Omitted                int // findings that were only counted
 	Uncompared             int // checkpoints that lie after a lost digest
 	Strays                 []string

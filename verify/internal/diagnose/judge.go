@@ -27,8 +27,9 @@ type judge struct {
 	lastSeal  uint64 // the last one that held
 	rewriting bool   // a rewrite was reported, and no seal has held since
 
-	vouched  []Range // digests that a seal or the head vouches for
-	unproven []Range // records that are not as written, or not where written
+	adoptions ranges.Adoptions
+	vouched   []Range // digests that a seal or the head vouches for
+	unproven  []Range // records that are not as written, or not where written
 
 	pair     chain.Pair // with its lengths after the last batch
 	atHead   chain.Pair // the same, at the head's size
@@ -44,7 +45,7 @@ type judge struct {
 func newJudge(request Request) *judge {
 	j := &judge{request: request, next: 1}
 	j.plan = &plan{found: j.add}
-	j.checkpoints = &comparer{base: 1, ahead: request.Checkpoints, oldest: math.MaxInt64}
+	j.checkpoints = &comparer{base: 1, ahead: request.Checkpoints, oldest: math.MaxInt64, newest: math.MinInt64}
 	j.checkpoints.reach(0)
 	j.span.begin(1)
 	j.keys.doubtful = true
@@ -117,6 +118,7 @@ func (j *judge) record(e *Entry, b *batch.Batch, item *batch.Item, whole bool) {
 		j.span.segment, j.span.offset = e.Segment, e.Offset
 	}
 	j.checkpoints.oldest = min(j.checkpoints.oldest, r.Time())
+	j.checkpoints.newest = max(j.checkpoints.newest, r.Time())
 	if j.suspect != nil {
 		return
 	}
@@ -179,7 +181,7 @@ func (j *judge) structure(e *Entry, b *batch.Batch, item *batch.Item) {
 		j.checkSeal(r, b.SealedBy(item, j.keys.key))
 	case chain.KindAdoption:
 		adoption, _ := chain.ParseAdoption(r)
-		j.result.Adopted = ranges.Extend(j.result.Adopted, Range{From: adoption.HeadSize + 1, Through: r.Sequence() - 1}, true)
+		j.adoptions.Add(r.Sequence(), adoption.HeadSize, j.lastSeal)
 	}
 }
 
@@ -259,6 +261,11 @@ func (j *judge) finish(unread bool) {
 	}
 	j.disprove(Range{From: j.revisit.same + 1, Through: j.request.Visited.Size})
 
+	vouched := r.Last // without a head, nothing says where a forger could have begun
+	if p.hasHead() {
+		vouched = max(p.head.Size, j.lastSeal, r.Covered)
+	}
+	r.Adopted = j.adoptions.Ranges(vouched)
 	r.Proven = subtract(merged(append(j.vouched, j.checkpoints.vouched...), false), merged(j.unproven, true))
 	if len(r.Proven) == 0 || r.Proven[0].From != 1 {
 		r.SealedThrough = 0

@@ -82,13 +82,19 @@ func (r *Report) index(text string) int64 {
 }
 
 func (r *Report) lane(row *timeline.Row) int64 {
-	index, known := r.laneOf[row.SessionID]
+	name := row.SessionID
+	index, known := r.laneOf[name]
+	if known && row.Session != nil && r.lanes[index].session != nil && r.lanes[index].session != row.Session {
+		// A forged key record can repeat an id, and must not take over its lane.
+		name = fmt.Sprint(name, "\x00", row.Session.Sequence)
+		index, known = r.laneOf[name]
+	}
 	if !known {
 		if r.laneOf == nil {
 			r.laneOf = map[string]int64{}
 		}
 		index = int64(len(r.lanes))
-		r.laneOf[row.SessionID], r.lanes = index, append(r.lanes, lane{id: row.SessionID})
+		r.laneOf[name], r.lanes = index, append(r.lanes, lane{id: row.SessionID})
 	}
 	if row.Session != nil {
 		r.lanes[index].session = row.Session
