@@ -19,7 +19,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/minio/minio-go/v7/pkg/credentials"
+	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/minio/minio-go/v7/pkg/s3utils"
 	"github.com/minio/minio-go/v7/pkg/signer"
 
@@ -40,7 +40,7 @@ var regionPattern = regexp.MustCompile(`^[A-Za-z0-9_-]{1,63}$`)
 // A client signs and sends requests about one bucket.
 type client struct {
 	http        *http.Client
-	credentials *credentials.Credentials
+	credentials aws.CredentialsProvider // nil for anonymous requests
 	bucket      string
 	endpoint    *url.URL // nil for Amazon
 	virtualHost bool
@@ -49,22 +49,25 @@ type client struct {
 }
 
 func newClient(config Config) (*client, error) {
-	settings, err := loadSettings(config)
+	ctx := context.Background() // nothing here makes a request
+	settings, err := loadSettings(ctx, config)
 	if err != nil {
 		return nil, err
 	}
+	defer settings.close()
 	c := &client{bucket: config.Bucket, virtualHost: config.VirtualHost, timeout: config.Timeout}
-	if !regionPattern.MatchString(settings.region) {
-		return nil, fmt.Errorf("%q is not the name of a region", settings.region)
+	if !regionPattern.MatchString(settings.Region) {
+		return nil, fmt.Errorf("%q is not the name of a region", settings.Region)
 	}
-	c.region.Store(&settings.region)
-	if c.endpoint, err = parseEndpoint(settings.endpoint); err != nil {
+	c.region.Store(new(settings.Region))
+	if c.endpoint, err = parseEndpoint(settings.Endpoint); err != nil {
 		return nil, err
 	}
-	if c.http, err = newHTTPClient(settings.caFile); err != nil {
+	var ca []byte
+	if c.http, ca, err = newHTTPClient(settings.CAFile); err != nil {
 		return nil, err
 	}
-	c.credentials, err = settings.credentials(config)
+	c.credentials, err = settings.credentials(ctx, c.http, ca)
 	return c, err
 }
 
@@ -80,24 +83,24 @@ func parseEndpoint(endpoint string) (*url.URL, error) {
 	return u, nil
 }
 
-func newHTTPClient(caFile string) (*http.Client, error) {
+// newHTTPClient also returns the text of the CA file, if there is one.
+func newHTTPClient(caFile string) (_ *http.Client, pem []byte, err error) {
 	transport := &http.Transport{Proxy: http.ProxyFromEnvironment, MaxIdleConnsPerHost: 32, IdleConnTimeout: time.Minute, DisableCompression: true}
 	if caFile != "" {
-		pem, err := file.ReadText(caFile, maxCABytes)
-		if err != nil {
-			return nil, fmt.Errorf("reading the CA file: %w", err)
+		if pem, err = file.ReadText(caFile, maxCABytes); err != nil {
+			return nil, nil, fmt.Errorf("reading the CA file: %w", err)
 		}
 		pool, err := x509.SystemCertPool()
 		if err != nil {
 			pool = x509.NewCertPool()
 		}
 		if !pool.AppendCertsFromPEM(pem) {
-			return nil, fmt.Errorf("the CA file %s holds no PEM certificate", caFile)
+			return nil, nil, fmt.Errorf("the CA file %s holds no PEM certificate", caFile)
 		}
 		transport.TLSClientConfig = &tls.Config{RootCAs: pool}
 	}
 	// A redirect would carry the session token to a host that nobody named.
-	return &http.Client{Transport: transport, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}, nil
+	return &http.Client{Transport: transport, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}, pem, nil
 }
 
 type request struct {
@@ -130,13 +133,17 @@ func (c *client) do(ctx context.Context, r request) (*response, error) {
 }
 
 func (c *client) send(ctx context.Context, r request) (*response, error) {
+	keys, err := c.keys(ctx)
+	if err != nil {
+		return nil, err
+	}
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	timer := time.AfterFunc(c.timeFor(len(r.body)), func() { cancel(errTimeout) })
 	defer timer.Stop()
 
 	region := *c.region.Load()
-	req, err := c.sign(ctx, r, region)
+	req, err := c.sign(ctx, r, keys, region)
 	if err != nil {
 		return nil, err
 	}
@@ -166,11 +173,22 @@ func (c *client) timeFor(bytes int) time.Duration {
 	return c.timeout + time.Duration(bytes/slowestRate)*time.Second
 }
 
-func (c *client) sign(ctx context.Context, r request, region string) (*http.Request, error) {
-	keys, err := c.credentials.GetWithContext(&credentials.CredContext{Client: c.http, Context: ctx})
-	if err != nil {
-		return nil, credentialsError{err}
+// keys returns cached keys, or waits for new ones.
+func (c *client) keys(ctx context.Context) (aws.Credentials, error) {
+	if c.credentials == nil {
+		return aws.Credentials{}, nil
 	}
+	// The extra second lets a credential_process be killed before this program ends.
+	ctx, cancel := context.WithTimeout(ctx, keysTimeout(c.timeout)+time.Second)
+	defer cancel()
+	keys, err := c.credentials.Retrieve(ctx)
+	if err != nil {
+		return keys, explainCredentials(err)
+	}
+	return keys, nil
+}
+
+func (c *client) sign(ctx context.Context, r request, keys aws.Credentials, region string) (*http.Request, error) {
 	req, err := http.NewRequestWithContext(ctx, r.method, c.url(r, region), bytes.NewReader(r.body))
 	if err != nil {
 		return nil, err
@@ -184,10 +202,14 @@ func (c *client) sign(ctx context.Context, r request, region string) (*http.Requ
 }
 
 func (c *client) url(r request, region string) string {
-	// Amazon's certificate does not match a host name for a bucket with a dot.
-	u, virtualHost := url.URL{Scheme: "https", Host: amazonHost("s3", region)}, s3utils.CheckValidBucketNameStrict(c.bucket) == nil && !strings.Contains(c.bucket, ".")
+	var u url.URL
+	virtualHost := c.virtualHost
 	if c.endpoint != nil {
-		u, virtualHost = *c.endpoint, c.virtualHost
+		u = *c.endpoint
+	} else {
+		u = url.URL{Scheme: "https", Host: amazonHost(region)}
+		// Amazon's certificate does not match a host name for a bucket with a dot.
+		virtualHost = s3utils.CheckValidBucketNameStrict(c.bucket) == nil && !strings.Contains(c.bucket, ".")
 	}
 	u.Path = strings.TrimSuffix(u.Path, "/")
 	if virtualHost {
@@ -198,14 +220,6 @@ func (c *client) url(r request, region string) string {
 	u.Path += "/" + r.key
 	u.RawPath, u.RawQuery = s3utils.EncodePath(u.Path), s3utils.QueryEncode(r.query)
 	return u.String()
-}
-
-func amazonHost(service, region string) string {
-	host := service + "." + region + ".amazonaws.com"
-	if strings.HasPrefix(region, "cn-") {
-		host += ".cn"
-	}
-	return host
 }
 
 // transportError drops the long URL that net/http puts in its errors.

@@ -14,6 +14,8 @@ import (
 
 var errTimeout = errors.New("the server did not answer in time")
 
+const kmsHint = "a bucket with SSE-KMS needs an enabled key, kms:Decrypt on it to read, and kms:GenerateDataKey to export"
+
 // A serverError is an answer other than success.
 type serverError struct {
 	Code, Message, Region string
@@ -47,8 +49,10 @@ func (e *serverError) Hint() string {
 		return "set this machine's clock"
 	case e.Code == "InvalidAccessKeyId" || e.Code == "SignatureDoesNotMatch" || e.Code == "ExpiredToken":
 		return "check the AWS variables or the profile"
+	case strings.HasPrefix(e.Code, "KMS.") || strings.Contains(message, "kms:"):
+		return kmsHint
 	case e.status == http.StatusForbidden:
-		return "these credentials need s3:ListBucketVersions, s3:GetObject and s3:GetObjectVersion; to export, also s3:PutObject, and s3:PutObjectRetention for --retain"
+		return "these credentials need s3:ListBucketVersions, s3:GetObject and s3:GetObjectVersion; to export, also s3:PutObject, and s3:PutObjectRetention for --retain; " + kmsHint
 	case strings.Contains(message, "objectlock"):
 		return "--retain needs a bucket that has object lock enabled"
 	case e.status/100 == 3:
@@ -57,9 +61,33 @@ func (e *serverError) Hint() string {
 	return ""
 }
 
-type credentialsError struct{ error }
+// A hinted error has a next step.
+type hinted struct {
+	error
+	next string
+}
 
-func (e credentialsError) Error() string { return "getting AWS credentials: " + e.error.Error() }
+// Hint gives the next step.
+func (e hinted) Hint() string { return e.next }
+
+// A credentialsError is not tried again: the SDK has done that.
+type credentialsError struct{ hinted }
+
+func explainCredentials(err error) error {
+	cause := strings.TrimPrefix(err.Error(), "failed to refresh cached credentials, ")
+	next := "check the AWS variables or the profile"
+	switch known, isKnown := errors.AsType[hinted](err); {
+	case isKnown:
+		cause = known.Error()
+		next = known.next
+	case errors.Is(err, context.DeadlineExceeded):
+		cause = "they did not come in time"
+		next = "check that the service which hands them out can be reached, or raise --store-timeout"
+	case strings.Contains(cause, "SSO"):
+		next = "run 'aws sso login' for this profile; a job that must outlast the SSO session needs keys or a role"
+	}
+	return credentialsError{hinted{fmt.Errorf("getting AWS credentials: %.600s", safetext.Line(cause)), next}}
+}
 
 type certificateError struct{ error }
 

@@ -21,6 +21,35 @@ func TestAddressing(t *testing.T) {
 	}
 }
 
+func TestEachPartitionHasItsDomain(t *testing.T) {
+	for region, domain := range map[string]string{
+		"us-east-1": "amazonaws.com", "us-gov-west-1": "amazonaws.com", "cn-north-1": "amazonaws.com.cn",
+		"eusc-de-east-1": "amazonaws.eu", "us-iso-east-1": "c2s.ic.gov", "not_yet_known": "amazonaws.com",
+	} {
+		if got, want := amazonHost(region), "s3."+region+"."+domain; got != want {
+			t.Errorf("got %s, want %s", got, want)
+		}
+	}
+}
+
+func TestAContainersTokenStaysOnTheMachine(t *testing.T) {
+	for endpoint, want := range map[string]bool{
+		"http://127.0.0.1:1/": true, "http://localhost/": true, "http://169.254.170.23/v1": true, "http://[fd00:ec2::23]/v1": true,
+		"https://keys.example/": true, "http://keys.example/": false, "http://192.0.2.1/": false, "%": false,
+	} {
+		if mayCarryToken(endpoint) != want {
+			t.Errorf("%s: want %t", endpoint, want)
+		}
+	}
+}
+
+func TestOrdinaryProfilesNeedNoCopy(t *testing.T) {
+	const text = "[default]\nregion = r\n\n[profile a] # note\ncredential_process = /bin/keys --json a\ns3 =\n  x = 1\n[sso-session b]\n[services c]\n"
+	if got, err := mendProfiles(text, "profile "); got != text || err != nil {
+		t.Errorf("got %q, %v", got, err)
+	}
+}
+
 func FuzzParsePage(f *testing.F) {
 	f.Add("<ListVersionsResult><EncodingType>url</EncodingType><Version><Key>b%20</Key></Version><DeleteMarker><Key>a</Key></DeleteMarker></ListVersionsResult>")
 	f.Add("<ListBucketResult><IsTruncated>true</IsTruncated><CommonPrefixes><Prefix>a/</Prefix></CommonPrefixes></ListBucketResult>")

@@ -1,9 +1,9 @@
 // Package s3 is the store for Amazon S3 and servers that speak its protocol.
 //
-// Signing and credentials come from minio-go. The three requests are made
-// here, because that library's version listing ends without an error when it is
-// cancelled and never ends on a truncated page that has no marker. A listing
-// that silently lacks a checkpoint would hide a rollback.
+// Settings and credentials come from the AWS SDK, and signing from minio-go. The
+// three requests are made here, because minio-go's version listing ends without an
+// error when it is cancelled and never ends on a truncated page that has no marker.
+// A listing that silently lacks a checkpoint would hide a rollback.
 package s3
 
 import (
@@ -48,7 +48,8 @@ type Config struct {
 	Retain     time.Duration
 	Governance bool
 
-	// Timeout bounds each try of a request. Large objects get more.
+	// Timeout bounds each try of a request. Large objects get more, and the wait for
+	// keys gets three times as much.
 	Timeout time.Duration
 }
 

@@ -2,146 +2,92 @@ package s3
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
-	"io/fs"
-	"maps"
-	"os"
-	"path/filepath"
 	"strings"
 
-	"github.com/minio/minio-go/v7/pkg/credentials"
-	"gopkg.in/ini.v1"
-
-	"github.com/spoor-audit/spoor/internal/host/file"
+	"github.com/aws/aws-sdk-go-v2/aws"
+	awsconfig "github.com/aws/aws-sdk-go-v2/config"
+	"github.com/aws/aws-sdk-go-v2/service/sts"
 )
 
-// A CredentialSource says where the keys for a store come from.
-type CredentialSource string
+const defaultProfile = "default"
 
-// The sources.
-const (
-	// Configured keys come from the AWS variables or a profile.
-	Configured CredentialSource = ""
-	// Instance keys come from a web identity token, or from the metadata service
-	// of a container or an EC2 instance. No other source asks such a service.
-	Instance CredentialSource = "instance"
-	// Anonymous requests are not signed.
-	Anonymous CredentialSource = "anonymous"
-)
-
-const maxProfileFileBytes = 4 << 20
-
-// settings are a Config completed from the AWS variables and files.
+// settings are a Config, completed from the AWS variables and files. They must be closed.
 type settings struct {
-	endpoint, region, caFile string
+	Config
+	env awsconfig.EnvConfig
 
-	profile  string
-	profiles map[string]map[string]string
+	configFile, credentialsFile profileFile
+
+	profileName string
+	profile     awsconfig.SharedConfig // zero if there is none of that name
 }
 
-func loadSettings(config Config) (*settings, error) {
-	s := &settings{profile: cmp.Or(config.Profile, os.Getenv("AWS_PROFILE"), "default"), profiles: map[string]map[string]string{}}
-	if err := errors.Join(s.readFile("AWS_CONFIG_FILE", "config"), s.readFile("AWS_SHARED_CREDENTIALS_FILE", "credentials")); err != nil {
+func loadSettings(ctx context.Context, config Config) (*settings, error) {
+	env, err := awsconfig.NewEnvConfig()
+	if err != nil {
+		return nil, fmt.Errorf("reading the AWS variables: %w", err)
+	}
+	s := &settings{Config: config, env: env, profileName: cmp.Or(config.Profile, env.SharedConfigProfile, defaultProfile)}
+	if err := s.loadProfile(ctx); err != nil {
+		s.close()
 		return nil, err
 	}
-	profile := s.profiles[s.profile]
-	s.endpoint = cmp.Or(config.Endpoint, os.Getenv("AWS_ENDPOINT_URL_S3"), os.Getenv("AWS_ENDPOINT_URL"), profile["endpoint_url"])
-	s.region = cmp.Or(config.Region, os.Getenv("AWS_REGION"), os.Getenv("AWS_DEFAULT_REGION"), profile["region"], "us-east-1")
-	s.caFile = cmp.Or(config.CAFile, os.Getenv("AWS_CA_BUNDLE"), profile["ca_bundle"])
+	s.Endpoint = cmp.Or(s.Endpoint, s.configuredEndpoint(ctx))
+	s.Region = cmp.Or(s.Region, env.Region, s.profile.Region, "us-east-1")
+	s.CAFile = cmp.Or(s.CAFile, env.CustomCABundle, s.profile.CustomCABundle)
 	return s, nil
 }
 
-func (s *settings) readFile(variable, base string) error {
-	name := os.Getenv(variable)
-	if home, err := os.UserHomeDir(); name == "" && err == nil {
-		name = filepath.Join(home, ".aws", base)
-	}
-	text, err := file.ReadText(name, maxProfileFileBytes)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil
-	} else if err != nil {
+func (s *settings) close() {
+	s.configFile.close()
+	s.credentialsFile.close()
+}
+
+// loadProfile takes a missing profile for an empty one, since the keys may come from elsewhere.
+func (s *settings) loadProfile(ctx context.Context) (err error) {
+	s.configFile, err = openProfileFile(cmp.Or(s.env.SharedConfigFile, awsconfig.DefaultSharedConfigFilename()), "profile ")
+	if err != nil {
 		return err
 	}
-	parsed, err := ini.LoadSources(ini.LoadOptions{InsensitiveKeys: true, AllowNestedValues: true, SpaceBeforeInlineComment: true}, text)
+	s.credentialsFile, err = openProfileFile(cmp.Or(s.env.SharedCredentialsFile, awsconfig.DefaultSharedCredentialsFilename()), "")
 	if err != nil {
-		// The parser's error quotes the line, which may hold a secret key.
-		return fmt.Errorf("%s has a line that is neither [a profile] nor name = value", name)
+		return err
 	}
-	for _, section := range parsed.Sections() {
-		profile := strings.TrimSpace(strings.TrimPrefix(strings.TrimSpace(section.Name()), "profile "))
-		if s.profiles[profile] == nil {
-			s.profiles[profile] = map[string]string{}
-		}
-		maps.Copy(s.profiles[profile], section.KeysHash())
+	s.profile, err = awsconfig.LoadSharedConfigProfile(ctx, s.profileName, func(o *awsconfig.LoadSharedConfigOptions) {
+		o.ConfigFiles = []string{s.configFile.path}
+		o.CredentialsFiles = []string{s.credentialsFile.path}
+	})
+	if missing, ok := errors.AsType[awsconfig.SharedConfigProfileNotExistError](err); err == nil || ok && missing.Profile == s.profileName {
+		return nil
 	}
-	return nil
+	return s.profileError(err)
 }
 
-// credentials follows the AWS command line's order: a profile that was asked
-// for by name, the variables, then $AWS_PROFILE or the default profile.
-func (s *settings) credentials(config Config) (*credentials.Credentials, error) {
-	id, secret := os.Getenv("AWS_ACCESS_KEY_ID"), os.Getenv("AWS_SECRET_ACCESS_KEY")
-	switch {
-	case config.Credentials == Anonymous:
-		return credentials.NewStaticV4("", "", ""), nil
-	case config.Credentials == Instance:
-		return credentials.NewIAM(os.Getenv("AWS_EC2_METADATA_SERVICE_ENDPOINT")), nil
-	case config.Profile != "" || id == "" && secret == "":
-		return s.profileCredentials(s.profile, true)
-	case id == "" || secret == "":
-		return nil, errors.New("set both AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or neither")
-	}
-	return credentials.NewStaticV4(id, secret, os.Getenv("AWS_SESSION_TOKEN")), nil
+func (s *settings) profileError(err error) error {
+	return hinted{fmt.Errorf("the AWS profile %q: %w", s.profileName, err), "correct it in the AWS config or credentials file, or name another profile"}
 }
 
-func (s *settings) profileCredentials(name string, mayAssumeRole bool) (*credentials.Credentials, error) {
-	profile, found := s.profiles[name]
-	id, secret := profile["aws_access_key_id"], profile["aws_secret_access_key"]
-	switch {
-	case profile["role_arn"] != "" && mayAssumeRole:
-		return s.assumeRole(name)
-	case id != "" && secret != "":
-		return credentials.NewStaticV4(id, secret, profile["aws_session_token"]), nil
-	case profile["credential_process"] != "" || profile["sso_role_name"] != "":
-		return credentials.NewFileAWSCredentials("", name), nil
-	case found:
-		return nil, fmt.Errorf("the AWS profile %q has no pair of keys, credential_process or SSO role", name)
-	case name != "default":
-		return nil, fmt.Errorf("there is no AWS profile %q in the AWS config and credentials files", name)
+// configuredEndpoint follows the order of the SDK's own S3 client.
+func (s *settings) configuredEndpoint(ctx context.Context) string {
+	// None of these getters can fail.
+	if ignore, _, _ := awsconfig.GetIgnoreConfiguredEndpoints(ctx, []any{s.env, s.profile}); ignore {
+		return ""
 	}
-	return nil, errors.New("no AWS credentials: set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, name a profile, or add credentials=instance to the store's URL")
+	fromVariable, _, _ := s.env.GetServiceBaseEndpoint(ctx, "S3")
+	fromServices, _, _ := s.profile.GetServiceBaseEndpoint(ctx, "S3")
+	return cmp.Or(fromVariable, s.env.BaseEndpoint, fromServices, s.profile.BaseEndpoint)
 }
 
-func (s *settings) assumeRole(name string) (*credentials.Credentials, error) {
-	profile := s.profiles[name]
-	if profile["source_profile"] == "" {
-		return nil, fmt.Errorf("the AWS profile %q has a role_arn but no source_profile", name)
+// amazonHost returns S3's host in a region. The SDK shows its table of domains
+// only through a service, and STS is the one that is linked anyway.
+func amazonHost(region string) string {
+	domain := "amazonaws.com"
+	endpoint, err := sts.NewDefaultEndpointResolverV2().ResolveEndpoint(context.Background(), sts.EndpointParameters{Region: aws.String(region)})
+	if known, ok := strings.CutPrefix(endpoint.URI.Host, "sts."+region+"."); err == nil && ok {
+		domain = known
 	}
-	source, err := s.profileCredentials(profile["source_profile"], false)
-	if err != nil {
-		return nil, err
-	}
-	return credentials.New(&assumedRole{source: source, STSAssumeRole: credentials.STSAssumeRole{
-		STSEndpoint: cmp.Or(os.Getenv("AWS_ENDPOINT_URL_STS"), os.Getenv("AWS_ENDPOINT_URL"), profile["endpoint_url"], "https://"+amazonHost("sts", s.region)),
-		Options: credentials.STSAssumeRoleOptions{
-			Location: s.region, RoleARN: profile["role_arn"], ExternalID: profile["external_id"],
-			RoleSessionName: cmp.Or(profile["role_session_name"], "spoor"),
-		},
-	}}), nil
-}
-
-// An assumedRole gets its own keys afresh for each renewal, since they may expire too.
-type assumedRole struct {
-	credentials.STSAssumeRole
-	source *credentials.Credentials
-}
-
-func (r *assumedRole) RetrieveWithCredContext(cc *credentials.CredContext) (credentials.Value, error) {
-	keys, err := r.source.GetWithContext(cc)
-	if err != nil {
-		return credentials.Value{}, err
-	}
-	r.Options.AccessKey, r.Options.SecretKey, r.Options.SessionToken = keys.AccessKeyID, keys.SecretAccessKey, keys.SessionToken
-	return r.STSAssumeRole.RetrieveWithCredContext(cc)
+	return "s3." + region + "." + domain
 }
