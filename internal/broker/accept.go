@@ -52,23 +52,17 @@ func (c *client) expect(ctx context.Context, message any, limit int) error {
 func (c *client) interrupt() { _ = c.SetReadDeadline(time.Now()) }
 
 func (b *Broker) accept(listener *socket.Listener, tasks *sync.WaitGroup) {
-	slots := make(chan struct{}, maxConnections)
-	for {
-		select {
-		case slots <- struct{}{}:
-		case <-b.serving.Done():
-			return
-		}
+	for b.files.connections.take(b.serving) {
 		conn, err := listener.Accept()
 		if err == nil {
 			tasks.Go(func() {
-				defer func() { <-slots }()
+				defer b.files.connections.free()
 				defer conn.Close()
 				b.greet(&client{Conn: conn, reader: wire.NewReader(conn)})
 			})
 			continue
 		}
-		<-slots
+		b.files.connections.free()
 		if errors.Is(err, net.ErrClosed) {
 			return
 		}

@@ -20,6 +20,11 @@ import (
 // serveAgent gives a shim a session, and serves it to its end.
 func (b *Broker) serveAgent(c *client, claimed event.Claims) {
 	b.pace()
+	if refusal := b.files.takeSession(b.serving); refusal != nil {
+		b.refuse(c, refusal, b.cleanClaims(claimed, nil))
+		return
+	}
+	defer b.files.sessions.free()
 	agent, err := c.Identify()
 	if err != nil {
 		b.refuse(c, &wire.Error{
@@ -76,7 +81,7 @@ func (s *session) agentGone(err error) {
 
 // readRequests returns when the connection is of no more use.
 func (s *session) readRequests(tasks *sync.WaitGroup) {
-	slots := make(chan struct{}, maxCallsInFlight)
+	inFlight := make(slots, maxCallsInFlight)
 	calls := rate.NewLimiter(callsPerSecond, burst)
 	for last := uint64(0); ; {
 		var request wire.Request
@@ -97,12 +102,12 @@ func (s *session) readRequests(tasks *sync.WaitGroup) {
 		}
 		last = request.Sequence
 		s.throttle(&request)
-		slots <- struct{}{}
+		inFlight.take(context.Background())
 		waiting, admitted := s.admit(last)
 		answer := func() {
 			response := s.call(waiting, &request)
 			_ = s.client.send(wire.Notice{Response: &response}) // failing ends the session
-			<-slots
+			inFlight.free()
 		}
 		switch {
 		case admitted:

@@ -46,6 +46,7 @@ type Broker struct {
 	journal   *journal.Journal
 	unsettled *unsettled.List
 	notifier  notify.Notifier
+	files     descriptors
 
 	// These slow down what anyone can make the broker write: see limits.go.
 	arrivals, unapproved *rate.Limiter
@@ -87,6 +88,10 @@ func Serve(ctx context.Context, h home.Home, times Times, messages io.Writer) er
 	if _, err := vault.ReadPin(h); err != nil {
 		return err
 	}
+	files, err := readDescriptors()
+	if err != nil {
+		return err
+	}
 	listener, err := socket.Listen(h)
 	if err != nil {
 		return err
@@ -97,6 +102,7 @@ func Serve(ctx context.Context, h home.Home, times Times, messages io.Writer) er
 		return err
 	}
 	b := newBroker(ctx, h, times, messages)
+	b.files = files
 	defer b.stop()
 	if err := b.start(); err != nil {
 		if ctx.Err() != nil && errors.Is(err, context.Canceled) {

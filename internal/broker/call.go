@@ -130,6 +130,10 @@ func (s *session) awaitChange(waiting context.Context) {
 func (s *session) execute(op *operation, response wire.Response) wire.Response {
 	b := s.broker
 	b.touch()
+	// Without a slot the session is over, and run sends nothing.
+	if b.files.requests.take(s.alive) {
+		defer b.files.requests.free()
+	}
 	mark, markErr, err := s.commitIntent(op)
 	if err != nil {
 		mark.Settle(event.StateFailed)

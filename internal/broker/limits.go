@@ -7,7 +7,8 @@ import (
 )
 
 // These limits are stated in docs/security.md. Where it can, the broker slows
-// a client down instead of refusing it.
+// a client down instead of refusing it. Some are lower if few files may be open:
+// see descriptors.go.
 const (
 	maxConnections = 512 // further ones wait to be accepted
 	maxSessions    = 256
@@ -37,6 +38,8 @@ const (
 	// ioTimeout bounds the wait for a hello or a command, and for a client to
 	// take a message.
 	ioTimeout = 10 * time.Second
+	// sessionWait is how long a new session waits for descriptors.
+	sessionWait = time.Second
 	// stopGrace is how long a stopping broker waits for requests already sent.
 	stopGrace = 5 * time.Second
 )

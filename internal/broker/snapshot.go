@@ -55,13 +55,13 @@ func (b *Broker) sendSnapshot(c *client) error {
 func (b *Broker) watch(c *client) error {
 	changed := make(chan struct{}, 1)
 	b.mu.Lock()
-	full := len(b.watchers) >= maxWatchers
+	full := len(b.watchers) >= b.files.watchers
 	if !full {
 		b.watchers[changed] = true
 	}
 	b.mu.Unlock()
 	if full {
-		return &wire.Error{Reason: wire.ReasonBusy, Message: fmt.Sprintf("%d consoles are open, which is the limit", maxWatchers), Next: "close one"}
+		return &wire.Error{Reason: wire.ReasonBusy, Message: fmt.Sprintf("%d consoles are open, which is the limit", b.files.watchers), Next: "close one"}
 	}
 	defer func() {
 		b.mu.Lock()
