@@ -10,6 +10,7 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/spoor-audit/spoor/chain"
 )
@@ -40,11 +41,14 @@ func (s logFolder) addBlob(ctx context.Context, b blob, content []byte) (added b
 // A blobIndex finds every version and copy of a log's blobs.
 type blobIndex struct {
 	logFolder
-	copies map[string][]Object
+	copies map[string][]Object // nil if the pieces were not listed
+
+	lost      sync.Map              // the ids of blobs that were asked for in vain
+	lostLists map[chain.Digest]bool // the lists that are known to lead to one
 }
 
 func (s logFolder) indexBlobs(ctx context.Context) (*blobIndex, error) {
-	index := &blobIndex{s, map[string][]Object{}}
+	index := &blobIndex{logFolder: s, copies: map[string][]Object{}, lostLists: map[chain.Digest]bool{}}
 	for o, err := range s.listContent(ctx, piecesDir) {
 		if err != nil {
 			return nil, err
@@ -57,7 +61,11 @@ func (s logFolder) indexBlobs(ctx context.Context) (*blobIndex, error) {
 
 // fetch returns the first copy that has the right hash.
 func (x *blobIndex) fetch(ctx context.Context, b blob) ([]byte, error) {
-	for _, o := range x.copies[b.id] {
+	copies := x.copies[b.id]
+	if x.copies == nil || len(copies) == 0 && x.layout.hides(piecesDir) {
+		copies = []Object{{Name: x.path(piecesDir, b.id+versionSuffix)}}
+	}
+	for _, o := range copies {
 		content, err := x.get(ctx, o, b.limit)
 		if err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return nil, err
@@ -65,7 +73,35 @@ func (x *blobIndex) fetch(ctx context.Context, b blob) ([]byte, error) {
 			return content, nil
 		}
 	}
+	x.lost.Store(b.id, true)
 	return nil, fmt.Errorf("%w: %s is missing or changed", errBadMirror, x.path(piecesDir, b.id+versionSuffix))
+}
+
+// lacksPartOf reports whether a list leads to a blob that is known to be lost. It
+// fetches no piece, and no list that it has found wanting before.
+func (x *blobIndex) lacksPartOf(ctx context.Context, list pieceList) bool {
+	var passed []chain.Digest
+	isLost := func(p piece) bool {
+		_, lost := x.lost.Load(p.blob().id)
+		return lost
+	}
+	for !slices.ContainsFunc(list.pieces, isLost) && !x.lostLists[list.earlier] {
+		if list.earlier == (chain.Digest{}) {
+			return false
+		}
+		passed = append(passed, list.earlier)
+		content, err := x.fetch(ctx, listBlob(list.earlier))
+		if errors.Is(err, errBadMirror) {
+			break
+		}
+		if list, err = parseList(content); err != nil {
+			return false // the caller finds out why
+		}
+	}
+	for _, hash := range passed {
+		x.lostLists[hash] = true
+	}
+	return true
 }
 
 // allPieces follows a list back through the earlier ones. It makes sure that the

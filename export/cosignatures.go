@@ -3,8 +3,6 @@ package export
 import (
 	"bytes"
 	"context"
-	"crypto/sha256"
-	"fmt"
 	"slices"
 
 	"github.com/spoor-audit/spoor/checkpoint"
@@ -45,8 +43,7 @@ func (s logFolder) cosignatureLines(ctx context.Context, c storedCheckpoint) ([]
 // object is a whole signed note, so that it can be checked alone.
 func (s logFolder) addCosignatures(ctx context.Context, t tree, signed []byte, late []checkpoint.Cosignature) error {
 	content := checkpoint.Attach(signed, late...)
-	sum := sha256.Sum256(content)
-	_, err := s.add(ctx, s.path(cosignaturesDir, fmt.Sprintf("%s-%x%s", t.namePrefix(), sum[:8], versionSuffix)), content)
+	_, err := s.add(ctx, s.path(cosignaturesDir, t.namePrefix()+"-"+shortHash(content)+versionSuffix), content)
 	return err
 }
 

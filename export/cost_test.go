@@ -31,7 +31,7 @@ func TestStoredCheckpointsAddNoRequests(t *testing.T) {
 	t.Parallel()
 	base := newMachineWith(t, 10_100, 0)
 	var requests []int
-	for _, history := range []uint64{0, 10_000} {
+	for _, history := range []uint64{1, 10_000} {
 		m := base.backup()
 		server, store := newBucket(t)
 		policy, _ := m.witnesses("all", 1)
@@ -43,8 +43,8 @@ func TestStoredCheckpointsAddNoRequests(t *testing.T) {
 		must.Get(export.Logs(t.Context(), store, nil))
 		requests = append(requests, server.Requests())
 	}
-	if requests[0] != requests[1] || requests[0] > 25 {
-		t.Errorf("%d requests with one stored checkpoint, and %d with 10,000 more", requests[0], requests[1])
+	if requests[0] != requests[1] || requests[0] > 36 {
+		t.Errorf("%d requests with two stored checkpoints, and %d with 10,000 more", requests[0], requests[1])
 	}
 }
 

@@ -9,6 +9,7 @@
 // A mirror is a copy of the journal's bytes in a store. It is made of pieces,
 // which are stretches of segments, and of manifests, which each list the pieces
 // under one head. A heartbeat is a signed note that an export ran in some hour.
+// A succession says where a log ended when it was set aside for a new one.
 //
 // The stores are the subpackages folder and s3. docs/stores.md gives the names
 // and the content of their objects.

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"path"
-	"strings"
 	"time"
 
 	"github.com/spoor-audit/spoor/chain"
@@ -33,13 +32,9 @@ func (h heartbeat) text() string {
 }
 
 func parseHeartbeat(text string) (heartbeat, error) {
-	fields := map[string]string{}
-	for line := range strings.Lines(text) {
-		name, value, _ := strings.Cut(strings.TrimSuffix(line, "\n"), " ")
-		fields[name] = value
-	}
-	when, err := time.Parse(time.RFC3339, fields["time"])
-	h := heartbeat{fields["origin"], when, fields["predecessor"]}
+	fields := noteFields(text)
+	when, err := time.Parse(time.RFC3339, fields.first("time"))
+	h := heartbeat{fields.first("origin"), when, fields.first("predecessor")}
 	if err != nil || chain.CheckOriginName(h.origin) != nil || h.text() != text {
 		return heartbeat{}, errors.New("malformed heartbeat")
 	}

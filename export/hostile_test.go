@@ -58,8 +58,11 @@ type floodedStore struct {
 
 func (s *floodedStore) List(_ context.Context, dir string) iter.Seq2[export.Object, error] {
 	return func(yield func(export.Object, error) bool) {
+		if !strings.Contains(dir, "/") {
+			yield(export.Object{Name: dir + "/checkpoints", Folder: true}, nil)
+		}
 		for i := 1; i <= s.versions && strings.HasSuffix(dir, "/checkpoints"); i++ {
-			if !yield(export.Object{Name: dir + "/junk", Version: fmt.Sprint(i)}, nil) {
+			if !yield(export.Object{Name: fmt.Sprintf("%s/fffffffffffffffe-%020d-%064d.v1", dir, 1, 0), Version: fmt.Sprint(i)}, nil) {
 				return
 			}
 		}

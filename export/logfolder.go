@@ -23,6 +23,8 @@ const (
 type logFolder struct {
 	store Store
 	dir   string
+	// layout is what [storeScan.look] saw in dir. It is nil until then.
+	layout *layout
 }
 
 func (s logFolder) path(kind, base string) string { return s.dir + "/" + kind + "/" + base }
@@ -38,6 +40,9 @@ func (s logFolder) wrap(err error) error {
 // list is [Store.List] of one of the log's folders, with a limit.
 func (s logFolder) list(ctx context.Context, kind string) iter.Seq2[Object, error] {
 	return func(yield func(Object, error) bool) {
+		if s.layout.lacks(kind) {
+			return
+		}
 		count := 0
 		for o, err := range s.store.List(ctx, s.dir+"/"+kind) {
 			count++

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"path"
 	"slices"
 	"time"
@@ -28,9 +29,11 @@ type Log struct {
 	Origin, Folder string
 	// Newest is the newest checkpoint. Its size is 0 if there is none.
 	Newest verify.Checkpoint
-	// LastRun is the time of the newest heartbeat, or zero.
+	// LastRun is the latest run that left a trace, or zero. With nothing new,
+	// only the first run of each hour does.
 	LastRun time.Time
-	// Successor is the log that took over from this one, if any.
+	// Successor is the log that took over from this one, if any. For a trusted
+	// log, that is one whose trusted record 1 says so.
 	Successor string
 	// Trusted says that a trust file was given, so that signatures were checked.
 	Trusted bool
@@ -40,37 +43,42 @@ type Log struct {
 	Notes    []string
 	Err      error
 
-	predecessor string
+	scan        *storeScan
+	predecessor string // as the newest heartbeat claims
+	statements  statements
 }
 
 // Logs lists the logs in a store, by origin. It makes a few requests for each,
 // however many checkpoints they have. A log with a trust file is listed even if
 // the store has nothing of it; for the others, no signature is checked.
 func Logs(ctx context.Context, store Store, trusts []*checkpoint.Trust) ([]Log, error) {
-	byDir := map[string]*checkpoint.Trust{}
-	count := 0
-	for o, err := range store.List(ctx, ".") {
-		count++
-		if err == nil && count > maxLogs {
-			err = fmt.Errorf("it has more than %d entries at its top, which is the limit", maxLogs)
-		}
-		if err != nil {
-			return nil, logFolder{store: store}.wrap(err)
-		} else if o.Folder && logDirPattern.MatchString(o.Name) {
-			byDir[o.Name] = nil
-		}
+	byDir, err := logFolders(ctx, store)
+	if err != nil {
+		return nil, logFolder{store: store}.wrap(err)
 	}
+	above, err := inTheWay(ctx, store, ".")
+	if err != nil && !errors.Is(err, fs.ErrPermission) {
+		return nil, logFolder{store: store}.wrap(err)
+	}
+	trustOf := map[string]*checkpoint.Trust{}
 	for _, trust := range trusts {
-		byDir[logDir(trust.Origin)] = trust
+		dir := logDir(trust.Origin)
+		trustOf[dir] = trust
+		byDir[dir] = append(byDir[dir], nil...)
+	}
+	above = slices.DeleteFunc(above, func(o Object) bool { return o.DeleteMarker && len(byDir) > 0 })
+	if len(byDir) == 0 && len(above) > 0 {
+		return []Log{{Folder: ".", Findings: []verify.Finding{logFolder{store: store}.badStore(above[0].Name)}}}, nil
 	}
 	var logs []Log
-	for dir := range byDir {
-		logs = append(logs, Log{Folder: dir})
+	for dir, objects := range byDir {
+		s := newScan(store, dir, trustOf[dir])
+		for _, o := range slices.Concat(above, objects) {
+			s.reportInTheWay(o.Name)
+		}
+		logs = append(logs, Log{Folder: dir, scan: s})
 	}
-	err := inParallel(len(logs), workers, func(i int) error {
-		return logs[i].fill(ctx, logFolder{store, logs[i].Folder}, byDir[logs[i].Folder])
-	})
-	if err != nil {
+	if err := inParallel(len(logs), workers, func(i int) error { return logs[i].fill(ctx) }); err != nil {
 		return nil, err
 	}
 	slices.SortFunc(logs, func(a, b Log) int { return cmp.Compare(cmp.Or(a.Origin, a.Folder), cmp.Or(b.Origin, b.Folder)) })
@@ -78,16 +86,38 @@ func Logs(ctx context.Context, store Store, trusts []*checkpoint.Trust) ([]Log, 
 	return logs, nil
 }
 
+// logFolders returns the folders of a store's logs, each with the objects that
+// stand in its place.
+func logFolders(ctx context.Context, store Store) (map[string][]Object, error) {
+	byDir := map[string][]Object{}
+	count := 0
+	for o, err := range store.List(ctx, ".") {
+		count++
+		switch {
+		case err != nil:
+			return nil, err
+		case count > maxLogs:
+			return nil, fmt.Errorf("it has more than %d entries at its top, which is the limit", maxLogs)
+		case !logDirPattern.MatchString(o.Name):
+		case o.Folder || o.DeleteMarker:
+			byDir[o.Name] = append(byDir[o.Name], nil...)
+		default:
+			byDir[o.Name] = append(byDir[o.Name], o)
+		}
+	}
+	return byDir, nil
+}
+
 // fill returns an error only if the store does not answer.
-func (l *Log) fill(ctx context.Context, place logFolder, trust *checkpoint.Trust) error {
-	s := &storeScan{logFolder: place, trust: trust}
+func (l *Log) fill(ctx context.Context) error {
+	s := l.scan
 	if err := s.read(ctx, newestCheckpoint); err != nil {
 		return s.wrap(err)
 	}
 	l.Findings, l.Notes, l.Err = s.findings, s.allNotes(), s.wrap(s.err)
-	if trust != nil {
+	if s.trust != nil {
 		l.Trusted = true
-		l.Origin = trust.Origin
+		l.Origin = s.trust.Origin
 	}
 	if c, err := checkpoint.Parse(s.newest.signed); err == nil {
 		l.Origin = c.Origin
@@ -96,7 +126,20 @@ func (l *Log) fill(ctx context.Context, place logFolder, trust *checkpoint.Trust
 	if fork, found := s.forkAtNewest(); found {
 		l.Findings = append(l.Findings, fork)
 	}
-	return s.wrap(l.findHeartbeat(ctx, place, trust))
+	if size := s.newestEvidence(); size > s.newest.size {
+		l.Notes = append(l.Notes, fmt.Sprintf("store %s: %s has a signed object of size %d, and no checkpoint of it; an export was interrupted, or that was deleted", s.store, s.dir, size))
+	}
+	if err := l.findHeartbeat(ctx); err != nil {
+		return s.wrap(err)
+	}
+	wanted := "succession-"
+	if l.predecessor != "" {
+		wanted = "" // the identity too, which can prove that claim
+	}
+	var err error
+	l.statements, err = s.readStatements(ctx, wanted)
+	l.Findings = append(l.Findings, slices.DeleteFunc(l.statements.findings, func(f verify.Finding) bool { return s.isAcknowledged(f.File) })...)
+	return s.wrap(err)
 }
 
 // forkAtNewest finds the one kind of fork that shows without a journal.
@@ -112,7 +155,8 @@ func (s *storeScan) forkAtNewest() (verify.Finding, bool) {
 	return verify.Finding{}, false
 }
 
-func (l *Log) findHeartbeat(ctx context.Context, s logFolder, trust *checkpoint.Trust) error {
+func (l *Log) findHeartbeat(ctx context.Context) error {
+	s, trust := l.scan, l.scan.trust
 	latest, tries := time.Now().Add(maxClockSkew), 0
 	for o, err := range s.listContent(ctx, heartbeatsDir) {
 		if err != nil {
@@ -130,6 +174,10 @@ func (l *Log) findHeartbeat(ctx context.Context, s logFolder, trust *checkpoint.
 			l.LastRun = h.time
 			if !o.Stored.IsZero() && o.Stored.Add(maxClockSkew).Before(h.time) {
 				l.LastRun = o.Stored.UTC().Truncate(time.Second)
+			}
+			// A later run in that hour shows by the checkpoint that it added.
+			if added := s.newest.stored.UTC().Truncate(time.Second); added.After(l.LastRun) && heartbeatName(added) == heartbeatName(l.LastRun) {
+				l.LastRun = added
 			}
 			l.Origin, l.predecessor = h.origin, h.predecessor
 			return nil
@@ -155,22 +203,4 @@ func openHeartbeat(signed []byte, trust *checkpoint.Trust) (heartbeat, error) {
 		err = errors.Join(err, signatureErr)
 	}
 	return h, err
-}
-
-// linkSuccessors never lets an unchecked heartbeat retire a trusted log, nor a
-// log retire one that ran after it.
-func linkSuccessors(logs []Log) {
-	byOrigin := map[string]*Log{}
-	for i := range logs {
-		byOrigin[logs[i].Origin] = &logs[i]
-	}
-	for _, l := range logs {
-		old := byOrigin[l.predecessor]
-		if l.predecessor == "" || l.predecessor == l.Origin || old == nil {
-			continue
-		}
-		if (l.Trusted || !old.Trusted) && !old.LastRun.After(l.LastRun) {
-			old.Successor = l.Origin
-		}
-	}
 }

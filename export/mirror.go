@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/sha256"
 	"errors"
+	"io/fs"
 	"slices"
 	"sync/atomic"
 	"time"
@@ -46,7 +47,7 @@ func (m *mirror) findBase(ctx context.Context, trust *checkpoint.Trust) error {
 		}
 		text, _ := trust.OpenText(signed) // a refused note has no text to parse
 		found, err := parseManifest(text)
-		if err == nil && found.origin == trust.Origin && found.head.Size <= head.Size && m.journalExtends(found.head) {
+		if err == nil && found.origin == trust.Origin && found.head.Size <= head.Size && holdsHead(m.journal.FS, found.head) {
 			m.base = &found
 			break
 		}
@@ -58,11 +59,11 @@ func (m *mirror) findBase(ctx context.Context, trust *checkpoint.Trust) error {
 	return nil
 }
 
-// journalExtends reports whether the journal has the head's last digest where
+// holdsHead reports whether a journal has the head's last digest where
 // the head says. That digest depends on every record before it.
-func (m *mirror) journalExtends(head chain.Head) bool {
+func holdsHead(journal fs.FS, head chain.Head) bool {
 	for _, j := range chain.Journals {
-		last, err := readPiece(m.journal.FS, piece{segment: head.Pair.ID(j), offset: head.Pair.Lengths[j] - chain.DigestBytes, length: chain.DigestBytes})
+		last, err := readPiece(journal, piece{segment: head.Pair.ID(j), offset: head.Pair.Lengths[j] - chain.DigestBytes, length: chain.DigestBytes})
 		if err == nil && chain.Digest(last) == head.Digest {
 			return true
 		}
@@ -154,9 +155,17 @@ func (m *mirror) ship(ctx context.Context, signer *checkpoint.Signer, t tree, he
 	if err != nil {
 		return err
 	}
-	// The time puts a manifest that repairs another in front of it.
-	_, err = m.add(ctx, m.path(manifestsDir, t.namePrefix()+"-"+newestFirst(uint64(now.UnixNano()))+versionSuffix), signed)
+	added, err := m.add(ctx, m.manifestName(t, 0), signed)
+	if !added && err == nil {
+		_, err = m.add(ctx, m.manifestName(t, uint64(now.UnixNano())), signed)
+	}
 	return err
+}
+
+// manifestName takes 0 for a tree's first manifest, which can thus be fetched
+// without a listing. A later one repairs that, and its time puts it in front.
+func (s logFolder) manifestName(t tree, nanoseconds uint64) string {
+	return s.path(manifestsDir, t.namePrefix()+"-"+newestFirst(nanoseconds)+versionSuffix)
 }
 
 func (m *mirror) addPiece(ctx context.Context, p piece, content []byte) error {

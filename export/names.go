@@ -18,9 +18,12 @@ const (
 	checkpointsDir  = "checkpoints"
 	cosignaturesDir = "cosignatures"
 	heartbeatsDir   = "heartbeats"
+	identityDir     = "identity"
 	manifestsDir    = "manifests"
 	piecesDir       = "pieces"
 )
+
+var allDirs = []string{checkpointsDir, cosignaturesDir, heartbeatsDir, identityDir, manifestsDir, piecesDir}
 
 const (
 	// layoutVersion ends every object's name, as versionSuffix.
@@ -31,8 +34,9 @@ const (
 )
 
 var (
-	logDirPattern  = regexp.MustCompile(`^[a-z0-9_-][a-z0-9._-]*-[0-9a-f]{16}$`)
-	versionPattern = regexp.MustCompile(`\.v([1-9][0-9]{0,8})$`)
+	logDirPattern    = regexp.MustCompile(`^[a-z0-9_-][a-z0-9._-]*-[0-9a-f]{16}$`)
+	statementPattern = regexp.MustCompile(`^(log|succession)-[0-9a-f]{16}\.v1$`)
+	versionPattern   = regexp.MustCompile(`\.v([1-9][0-9]{0,8})$`)
 )
 
 // logDir returns the folder of a log. The first part is for people, and is
@@ -83,6 +87,18 @@ func treeInName(name string) (t tree, ok bool) {
 		return tree{}, false
 	}
 	return t, true
+}
+
+// hasCheckpointName reports whether an export could have given the name.
+func hasCheckpointName(name string) bool {
+	t, ok := treeInName(name)
+	return ok && path.Base(name) == t.namePrefix()+versionSuffix
+}
+
+// shortHash tells objects of one kind apart by their content.
+func shortHash(content []byte) string {
+	sum := sha256.Sum256(content)
+	return hex.EncodeToString(sum[:8])
 }
 
 // newerLayout returns an error if a later release wrote the object.

@@ -24,13 +24,16 @@ type Stored struct {
 	// Checkpoints are those that a journal must extend. They include those with
 	// an unknown signer, which can convict a journal but also give an error below.
 	Checkpoints []verify.Checkpoint
-	// Findings are the objects that claim to be checkpoints and are not sound.
+	// Findings are the objects that claim to be checkpoints and are not sound,
+	// and those that stand where a folder should.
 	Findings []verify.Finding
 	// Notes tell of hidden, overwritten, acknowledged and stray objects.
 	Notes []string
-	// Skipped counts the objects with a checkpoint's name that the trust file
-	// acknowledges. Each may be the only trace of a rollback.
+	// Skipped counts the objects that the trust file acknowledges, other than
+	// litter. Each may be the only trace of a rollback.
 	Skipped int
+	// MayHide says that a store could hold checkpoints that it does not list.
+	MayHide bool
 	// Errors has one entry for each store, in order. Any that is not nil leaves
 	// no verdict, unless there is a finding.
 	Errors []error
@@ -42,6 +45,9 @@ type Stored struct {
 	// says why they do not meet the policy, and is nil if they do.
 	Cosignatures []checkpoint.Cosignature
 	Shortfall    error
+
+	scans     []*storeScan
+	manifests []trace // that have no checkpoint
 }
 
 // Err joins the reasons why there is no verdict.
@@ -94,15 +100,26 @@ func read(ctx context.Context, stores []Store, trust *checkpoint.Trust, policy *
 
 // merge gathers what the scans found, with each tree once.
 func merge(scans []*storeScan) *Stored {
-	s := &Stored{Errors: make([]error, len(scans))}
+	s := &Stored{Errors: make([]error, len(scans)), scans: scans}
 	seen := map[tree]bool{}
+	add := func(c storedCheckpoint) {
+		if !seen[c.tree] {
+			seen[c.tree] = true
+			s.Checkpoints = append(s.Checkpoints, c.forVerify())
+		}
+	}
 	for _, scan := range scans {
 		for _, c := range scan.checkpoints {
-			if !seen[c.tree] {
-				seen[c.tree] = true
-				s.Checkpoints = append(s.Checkpoints, c.forVerify())
+			add(c)
+		}
+		for _, t := range scan.traces {
+			if t.isManifest() {
+				s.manifests = append(s.manifests, t)
+			} else {
+				add(t.storedCheckpoint)
 			}
 		}
+		s.MayHide = s.MayHide || scan.mayHide()
 		s.Findings = append(s.Findings, scan.findings...)
 		s.Notes = append(s.Notes, scan.allNotes()...)
 		s.Skipped += scan.skipped

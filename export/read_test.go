@@ -121,9 +121,9 @@ func TestStrayObjects(t *testing.T) {
 	expectCause(t, old.try(export.Options{}, store).Journal.Findings, verify.RolledBack)
 
 	storetest.Add(t, store, sibling(name, "junk\x1b[2J"), []byte("junk"))
-	expectCause(t, m.read(nil, store).Findings, verify.BadCheckpoint)
+	expectNote(t, m.export(export.Options{Full: true}, store).Journal.Notes, "junk\x1b[2J is not a checkpoint")
 	m.trust.Acknowledged = []string{`junk\x1b[2J`}
-	m.export(export.Options{Full: true}, store)
+	expectNote(t, m.export(export.Options{Full: true}, store).Journal.Notes, "the trust file acknowledges it")
 
 	storetest.Add(t, store, strings.TrimSuffix(name, "1")+"2", []byte("from the future"))
 	if stored := m.read(nil, store); len(stored.Findings) > 0 || !strings.Contains(fmt.Sprint(stored.Err()), "store format 2") {
@@ -149,7 +149,9 @@ func TestFloodOfJunkIsNotAllFetchedByAnExport(t *testing.T) {
 		server.Put(sibling(name, fmt.Sprintf("%05d", i)), nil)
 	}
 	server.Requests()
-	expectCause(t, m.try(export.Options{}, store).Journal.Findings, verify.BadCheckpoint)
+	if report := m.export(export.Options{}, store); report.Stores[0].Previous != m.size {
+		t.Errorf("the checkpoint behind the junk was not found: %+v", report.Stores[0])
+	}
 	if count := server.Requests(); count > 2*verify.MaxFindings {
 		t.Errorf("%d requests", count)
 	}

@@ -19,10 +19,11 @@ type rebuilder struct {
 	trust     *checkpoint.Trust
 	blobs     *blobIndex
 	manifests map[tree][]Object
-	built     string // the folder of the last journal that was rebuilt
+	built     string  // the folder of the last journal that was rebuilt
+	pieces    []piece // its pieces, if they are known
 }
 
-func (r *rebuilder) index(ctx context.Context, s logFolder) (err error) {
+func (r *rebuilder) index(ctx context.Context, s *storeScan) (err error) {
 	r.manifests = map[tree][]Object{}
 	for o, err := range s.listContent(ctx, manifestsDir) {
 		if err != nil {
@@ -31,7 +32,27 @@ func (r *rebuilder) index(ctx context.Context, s logFolder) (err error) {
 			r.manifests[t] = append(r.manifests[t], o)
 		}
 	}
+	if s.layout.hides(manifestsDir) {
+		if err := r.findHiddenManifests(ctx, s); err != nil {
+			return err
+		}
+	}
 	r.blobs, err = s.indexBlobs(ctx)
+	return err
+}
+
+// findHiddenManifests asks for each checkpoint's first manifest, by name.
+func (r *rebuilder) findHiddenManifests(ctx context.Context, s *storeScan) error {
+	found := make([]bool, len(s.checkpoints))
+	err := inParallel(len(found), workers, func(i int) error {
+		found[i] = len(s.findByName(ctx, s.manifestName(s.checkpoints[i].tree, 0))) > 0
+		return ctx.Err()
+	})
+	for i, c := range s.checkpoints {
+		if found[i] && len(r.manifests[c.tree]) == 0 {
+			r.manifests[c.tree] = []Object{{Name: s.manifestName(c.tree, 0)}}
+		}
+	}
 	return err
 }
 
@@ -64,6 +85,7 @@ func (r *rebuilder) rebuild(ctx context.Context, t tree, sizes []uint64) (histor
 }
 
 func (r *rebuilder) download(ctx context.Context, manifestText string) error {
+	r.pieces = nil
 	m, err := parseManifest(manifestText)
 	if err != nil {
 		return err
@@ -72,6 +94,7 @@ func (r *rebuilder) download(ctx context.Context, manifestText string) error {
 	if err != nil {
 		return err
 	}
+	r.pieces = pieces
 	err = os.RemoveAll(r.built)
 	for _, j := range chain.Journals {
 		err = errors.Join(err, os.MkdirAll(filepath.Join(r.built, j.String()), 0o700))

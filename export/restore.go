@@ -44,15 +44,18 @@ type Branch struct {
 	// Shared is the size of the newest checkpoint that it has in common with a
 	// branch listed before it, or 0.
 	Shared uint64
-	// Err says why Tip cannot be restored, or is nil.
-	Err error
+	// Err says why Tip cannot be restored, or is nil. Intact is then the newest
+	// checkpoint of this branch that can be, if there is one.
+	Err    error
+	Intact verify.Checkpoint
 }
 
 // Restore rebuilds a journal from a store's mirror, verifies it, and only then
 // puts it at dir, which must not exist. It restores the checkpoint with the
 // given name or size. Without a choice it restores the newest that has a
 // mirror, unless the checkpoints disagree or that mirror is damaged: then it
-// restores nothing and lists the branches.
+// restores nothing and lists the branches. A signed manifest stands in for a
+// checkpoint that is gone.
 //
 // An error means that the store could not be read, or has no such mirror.
 func Restore(ctx context.Context, store Store, trust *checkpoint.Trust, dir, choice string) (*Restoration, error) {
@@ -60,6 +63,11 @@ func Restore(ctx context.Context, store Store, trust *checkpoint.Trust, dir, cho
 		return nil, fmt.Errorf("%s exists already", dir)
 	}
 	s := scanStores(ctx, []Store{store}, trust, everyCheckpoint)[0]
+	for _, t := range s.traces {
+		if t.trusted {
+			s.checkpoints = append(s.checkpoints, t.storedCheckpoint)
+		}
+	}
 	if !s.complete || len(s.checkpoints) == 0 && len(s.findings) == 0 {
 		return nil, s.wrap(cmp.Or(s.err, noCheckpointError(trust)))
 	}
@@ -73,7 +81,7 @@ func Restore(ctx context.Context, store Store, trust *checkpoint.Trust, dir, cho
 		Restoration: Restoration{Findings: s.findings, Notes: s.allNotes()},
 	}
 	slices.SortStableFunc(s.checkpoints, func(a, b storedCheckpoint) int { return cmp.Compare(b.size, a.size) })
-	if err := r.index(ctx, s.logFolder); err != nil {
+	if err := r.index(ctx, s); err != nil {
 		return nil, s.wrap(err)
 	}
 	if choice != "" {
@@ -85,6 +93,9 @@ func Restore(ctx context.Context, store Store, trust *checkpoint.Trust, dir, cho
 		return nil, s.wrap(err)
 	}
 	if r.Checkpoint.Size > 0 {
+		if path.Base(path.Dir(r.Checkpoint.Name)) != checkpointsDir {
+			r.Notes = append(r.Notes, fmt.Sprintf("the checkpoint of these %d records is not in the store; an export was interrupted, or someone deleted it", r.Checkpoint.Size))
+		}
 		if err = os.Rename(r.built, dir); err == nil {
 			err = file.SyncDir(filepath.Dir(dir))
 		}
@@ -96,6 +107,44 @@ type restorer struct {
 	rebuilder
 	Restoration
 	scan *storeScan // its checkpoints are sorted, newest first
+	// branchOf gives the pieces of the branches that cannot be restored.
+	branchOf map[piece]int
+}
+
+// noteDamagedBranch takes the pieces that were last asked for to be that branch's.
+func (r *restorer) noteDamagedBranch(branch int) {
+	if r.branchOf == nil {
+		r.branchOf = map[piece]int{}
+	}
+	for _, p := range r.pieces {
+		r.branchOf[p] = branch
+	}
+}
+
+// damagedBranchOf returns the damaged branch that a tree is taken to lie on, or
+// -1, and whether its mirror is known to lack something too. Without its records
+// that cannot be proven, and a branch is listed only if there is a sign of one.
+func (r *restorer) damagedBranchOf(ctx context.Context, t tree) (branch int, lost bool, err error) {
+	branch = slices.IndexFunc(r.Branches, func(b Branch) bool { return b.Err != nil })
+	if branch < 0 {
+		return -1, false, nil
+	}
+	signed, err := r.blobs.get(ctx, r.manifests[t][0], checkpoint.MaxNoteBytes)
+	if err != nil {
+		return -1, false, err
+	}
+	m, err := r.scan.openManifest(signed)
+	if err != nil || len(r.branchOf) == 0 {
+		return branch, false, nil
+	}
+	// The last piece ends in a digest, which depends on every record before it.
+	if n := len(m.pieces); n > 0 {
+		var known bool
+		if branch, known = r.branchOf[m.pieces[n-1]]; !known {
+			return -1, false, nil
+		}
+	}
+	return branch, len(r.manifests[t]) == 1 && r.blobs.lacksPartOf(ctx, m.pieceList), nil
 }
 
 func (r *restorer) restoreChoice(ctx context.Context, choice string) error {
@@ -144,9 +193,25 @@ func (r *restorer) restoreNewest(ctx context.Context) error {
 			r.Notes = append(r.Notes, fmt.Sprintf("only the first %d branches are listed", maxBranches))
 			return nil
 		}
-		history, err := r.rebuild(ctx, c.tree, sizes)
+		damaged, lost, err := r.damagedBranchOf(ctx, c.tree)
+		var history map[tree]bool
+		if err == nil && !lost {
+			history, err = r.rebuild(ctx, c.tree, sizes)
+		}
 		if err != nil && !errors.Is(err, errBadMirror) {
 			return err
+		}
+		if damaged >= 0 {
+			// It lies before a tip that cannot be restored, and is no branch of its own.
+			if history != nil && r.Branches[damaged].Intact.Size == 0 {
+				r.Branches[damaged].Intact = c.forVerify()
+			}
+			maps.Copy(placed, history)
+			placed[c.tree] = true
+			continue
+		}
+		if err != nil {
+			r.noteDamagedBranch(len(r.Branches))
 		}
 		branch := Branch{Tip: c.forVerify(), Err: err}
 		for _, other := range all {

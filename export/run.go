@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/spoor-audit/spoor/chain"
 	"github.com/spoor-audit/spoor/checkpoint"
 	"github.com/spoor-audit/spoor/export/witness"
 	"github.com/spoor-audit/spoor/verify"
@@ -33,6 +34,12 @@ type Options struct {
 	// mirrored byte. Otherwise the run starts at the segment in which the
 	// stores' newest checkpoints end.
 	Full bool
+	// Existing says which stores must have a history of this log or of a
+	// predecessor. One that has none is left alone, with [ErrNoHistory].
+	Existing func(Store) bool
+	// Successions describe the logs that came before this one. They are shipped
+	// with it.
+	Successions []Succession
 	// Progress is as in [verify.Options].
 	Progress func(done, total int64)
 	// Now defaults to [time.Now].
@@ -61,6 +68,8 @@ type Report struct {
 type StoreReport struct {
 	// Previous is the size of the newest checkpoint before the run, or 0.
 	Previous uint64
+	// Started says that the store had no history of this log, and now has one.
+	Started bool
 	// Name is the checkpoint's name, if the store now has it, and Added says
 	// whether this run put it there.
 	Name  string
@@ -74,8 +83,8 @@ type StoreReport struct {
 
 // Run makes one export. It verifies the journal, proves that it extends what
 // the stores and the witnesses hold, and then adds to each store whatever it
-// lacks: mirrored bytes, the checkpoint, cosignatures, and this hour's
-// heartbeat. Runs may overlap, and one may be killed at any point.
+// lacks: mirrored bytes, the log's identity, the checkpoint, cosignatures, and
+// this hour's heartbeat. Runs may overlap, and one may be killed at any point.
 //
 // Damage, a rollback or a fork is a finding in the report, and a store or a
 // witness that fails is noted there too. An error means that the journal could
@@ -135,6 +144,13 @@ func (r *run) check(ctx context.Context) error {
 	for _, s := range scans {
 		r.shipments = append(r.shipments, &shipment{storeScan: s, report: StoreReport{Previous: s.newest.size}})
 	}
+	if r.Existing != nil {
+		forEach(scans, func(s *storeScan) {
+			if s.err == nil && r.Existing(s.store) {
+				s.err = s.requireHistory(ctx, r.predecessors())
+			}
+		})
+	}
 	journal := r.Journal
 	if r.Mirror {
 		tracked := trackReads(journal)
@@ -159,7 +175,16 @@ func (r *run) check(ctx context.Context) error {
 	return nil
 }
 
-func isFork(f verify.Finding) bool { return f.Cause == verify.Forked }
+// predecessors returns the origins of the logs that came before, the last first.
+func (r *run) predecessors() (origins []string) {
+	if origin, _, err := chain.ReadOrigin(r.Journal); err == nil && origin.Predecessor != "" {
+		origins = append(origins, origin.Predecessor)
+	}
+	for _, s := range slices.Backward(r.Successions) {
+		origins = append(origins, s.Predecessor)
+	}
+	return slices.Compact(origins)
+}
 
 // locateFork checks again with every checkpoint, since the older ones say where
 // the fork began.

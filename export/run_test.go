@@ -156,18 +156,20 @@ func TestKilledAtEveryStep(t *testing.T) {
 	old := newMachine(t, 100)
 	m := old.backup().grow(150)
 	for step, finished := 0, false; !finished; step++ {
-		_, store := newBucket(t)
+		server, store := newBucket(t)
 		old.export(export.Options{Mirror: true, Now: at("2026-03-01T10:00:00Z")}, store)
 		dying := &dyingStore{Store: store, arrives: step%2 == 1}
 		dying.left.Store(int32(step / 2))
 		finished = m.try(mirrored, dying).Stores[0].Err == nil
 
-		// Whichever checkpoint is the newest now can be restored.
+		// Whichever checkpoint is the newest now can be restored, and so can a manifest beyond it.
 		stored := m.read(nil, store)
 		if must.OK(t, stored.Err()); len(stored.Findings)+len(stored.Notes) > 0 {
 			t.Fatalf("step %d: %+v", step, stored)
 		}
-		[]*machine{old, m}[len(stored.Checkpoints)-1].expectRestores(store, "")
+		newest := []*machine{old, m}[len(stored.Checkpoints)-1]
+		newest.expectRestores(store, fmt.Sprint(newest.size))
+		[]*machine{old, m}[len(server.Keys("/manifests/"))-1].expectRestores(store, "")
 		m.export(mirrored, store)
 		m.expectRestores(store, "")
 		if finished && step < 8 {

@@ -6,8 +6,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"path"
 	"slices"
+	"time"
 
 	"github.com/spoor-audit/spoor/checkpoint"
 	"github.com/spoor-audit/spoor/internal/ui/safetext"
@@ -18,7 +20,11 @@ const (
 	maxNotes = 20
 	// batchObjects is how many checkpoints are fetched, and held, at a time.
 	batchObjects = 128
+	// maxStrays is how many objects with other names a routine run reads.
+	maxStrays = 100
 )
+
+const litterNote = "%s is not a checkpoint, and is ignored"
 
 // A depth says how many checkpoints a scan reads.
 type depth int
@@ -35,6 +41,7 @@ type storedCheckpoint struct {
 	name    string
 	trusted bool   // a key in the trust file signed it
 	signed  []byte // kept only for the newest
+	stored  time.Time
 }
 
 func (c storedCheckpoint) forVerify() verify.Checkpoint {
@@ -49,7 +56,7 @@ func (s logFolder) checkpointName(t tree) string {
 	return s.path(checkpointsDir, t.namePrefix()+versionSuffix)
 }
 
-// A storeScan is what was found in a log's checkpoints folder in one store.
+// A storeScan is the evidence about a log that was found in one store.
 type storeScan struct {
 	logFolder
 	trust *checkpoint.Trust // if nil, no signature is checked
@@ -57,7 +64,10 @@ type storeScan struct {
 	checkpoints []storedCheckpoint // the sound ones
 	newest      storedCheckpoint   // by a trusted key; its size is 0 if there is none
 	last        storedCheckpoint   // the object that was checked last, sound or not
-	skipped     int                // acknowledged objects that have a checkpoint's name
+	traces      []trace
+	accounted   map[tree]bool // it has a sound or an acknowledged checkpoint
+	skipped     int           // acknowledged objects that could be evidence
+	strays      int           // objects whose names are not ours
 	findings    []verify.Finding
 	notes       []string
 	moreNotes   int
@@ -65,10 +75,14 @@ type storeScan struct {
 	complete    bool  // the store answered every request
 }
 
+func newScan(store Store, dir string, trust *checkpoint.Trust) *storeScan {
+	return &storeScan{logFolder: logFolder{store: store, dir: dir}, trust: trust, accounted: map[tree]bool{}}
+}
+
 func scanStores(ctx context.Context, stores []Store, trust *checkpoint.Trust, depth depth) []*storeScan {
 	scans := make([]*storeScan, len(stores))
 	for i, store := range stores {
-		scans[i] = &storeScan{logFolder: logFolder{store, logDir(trust.Origin)}, trust: trust}
+		scans[i] = newScan(store, logDir(trust.Origin), trust)
 	}
 	forEach(scans, func(s *storeScan) {
 		err := s.read(ctx, depth)
@@ -78,9 +92,28 @@ func scanStores(ctx context.Context, stores []Store, trust *checkpoint.Trust, de
 	return scans
 }
 
-// read goes through the listing, which has the newest checkpoint first. It
-// returns an error only if the store does not answer.
+// read returns an error only if the store does not answer.
 func (s *storeScan) read(ctx context.Context, depth depth) error {
+	if err := s.look(ctx, depth == everyCheckpoint); err != nil {
+		return err
+	}
+	if err := s.readCheckpoints(ctx, depth); err != nil {
+		return err
+	}
+	if err := s.readTraces(ctx, manifestsDir, depth); err != nil {
+		return err
+	}
+	if s.mayHide() {
+		s.note("hidden checkpoints of %s could not be looked for, since the server does not list them", s.dir)
+	}
+	return s.readTraces(ctx, cosignaturesDir, depth)
+}
+
+// fail keeps the first reason why the store gives no verdict.
+func (s *storeScan) fail(err error) { s.err = cmp.Or(s.err, err) }
+
+// readCheckpoints goes through the listing, which has the newest first.
+func (s *storeScan) readCheckpoints(ctx context.Context, depth depth) error {
 	var batch []Object
 	for o, err := range s.list(ctx, checkpointsDir) {
 		if err != nil {
@@ -96,6 +129,13 @@ func (s *storeScan) read(ctx context.Context, depth depth) error {
 		}
 		if depth == newestCheckpoint && len(batch) == 0 && s.isPastNewest(o) {
 			return nil
+		}
+		if !hasCheckpointName(o.Name) {
+			s.strays++
+			if depth == newestCheckpoint && s.strays > maxStrays {
+				s.note("%s has so many stray objects that only a full run reads them all", path.Dir(o.Name))
+				continue
+			}
 		}
 		if s.isWorthReading(o) {
 			batch = append(batch, o)
@@ -117,7 +157,7 @@ func (s *storeScan) isPastNewest(o Object) bool {
 }
 
 func (s *storeScan) isWorthReading(o Object) bool {
-	_, namedLikeOne := treeInName(o.Name)
+	t, namedLikeOne := treeInName(o.Name)
 	switch {
 	case s.isAcknowledged(o.Name):
 		if !o.Superseded {
@@ -126,10 +166,13 @@ func (s *storeScan) isWorthReading(o Object) bool {
 		if namedLikeOne {
 			s.skipped++
 		}
-	case isLitter(o.Name) || o.Folder && !namedLikeOne:
-		s.note("%s is not a checkpoint, and is ignored", o.Name)
+		if hasCheckpointName(o.Name) {
+			s.accounted[t] = true // or its manifest would raise the same alarm
+		}
+	case isLitter(o.Name) || o.Folder && !hasCheckpointName(o.Name):
+		s.note(litterNote, o.Name)
 	case newerLayout(o.Name) != nil:
-		s.err = cmp.Or(s.err, newerLayout(o.Name))
+		s.fail(newerLayout(o.Name))
 	case o.DeleteMarker:
 		s.note("someone deleted %s; the versions under the delete marker are still checked", o.Name)
 	default:
@@ -155,11 +198,17 @@ func (s *storeScan) checkBatch(ctx context.Context, objects []Object) error {
 	err := inParallel(len(objects), workers, func(i int) (err error) {
 		var content []byte // a folder under a checkpoint's name counts as an empty object
 		if !objects[i].Folder {
-			if content, err = s.get(ctx, objects[i], checkpoint.MaxNoteBytes); err != nil {
-				return err
-			}
+			content, err = s.get(ctx, objects[i], checkpoint.MaxNoteBytes)
+		}
+		// A copy tool renames its drafts, and a hidden checkpoint's name is a guess.
+		mayBeAbsent := !hasCheckpointName(objects[i].Name) || s.layout.hides(checkpointsDir)
+		if mayBeAbsent && errors.Is(err, fs.ErrNotExist) {
+			return nil
+		} else if err != nil {
+			return err
 		}
 		c, flaw := s.checkObject(objects[i].Name, content)
+		c.stored = objects[i].Stored
 		results[i] = fetched{c, flaw, true}
 		return nil
 	})
@@ -179,7 +228,7 @@ func (s *storeScan) checkBatch(ctx context.Context, objects []Object) error {
 
 // checkObject returns what an object's content says, and its flaw if it has one.
 func (s *storeScan) checkObject(name string, content []byte) (storedCheckpoint, error) {
-	named, nameHasTree := treeInName(name)
+	named, _ := treeInName(name)
 	result := storedCheckpoint{tree: named, name: name, signed: content}
 	c, err := s.open(content)
 	if errors.Is(err, checkpoint.ErrUnknownSigner) {
@@ -188,7 +237,7 @@ func (s *storeScan) checkObject(name string, content []byte) (storedCheckpoint, 
 		return result, err
 	}
 	found := tree{c.Size, c.Root}
-	if nameHasTree && found != named {
+	if hasCheckpointName(name) && found != named {
 		return result, fmt.Errorf("its content, for %d records with root %s, is not what its name says", c.Size, c.Root)
 	}
 	result.tree = found
@@ -211,10 +260,14 @@ func (s *storeScan) open(signed []byte) (checkpoint.Checkpoint, error) {
 func (s *storeScan) record(c storedCheckpoint, flaw error) {
 	switch {
 	case errors.Is(flaw, checkpoint.ErrUnknownSigner):
-		s.err = cmp.Or[error](s.err, hinted{
+		s.fail(hinted{
 			fmt.Errorf("%s is %w", safetext.Line(c.name), flaw),
 			"if the checkpoint key was rotated, use the newer trust file; if nobody knows this key, someone else can write to the store",
 		})
+	case flaw != nil && !hasCheckpointName(c.name):
+		// Whoever could garble and rename a checkpoint could as well delete it.
+		s.note(litterNote, c.name)
+		return
 	case flaw != nil:
 		sequence := max(c.size, 1)
 		s.findings = append(s.findings, verify.Finding{
@@ -233,6 +286,7 @@ func (s *storeScan) record(c storedCheckpoint, flaw error) {
 		s.newest = c
 	}
 	c.signed = nil
+	s.accounted[c.tree] = true
 	s.checkpoints = append(s.checkpoints, c)
 }
 

@@ -53,11 +53,29 @@ func (s *shipment) ship(ctx context.Context, r *run) {
 		s.err = s.shipMirror(ctx, r)
 	}
 	if s.err == nil {
+		s.err = s.shipIdentity(ctx, r)
+	}
+	if s.err == nil {
 		s.err = s.shipCheckpoint(ctx, r, treeOf(result))
+		s.report.Started = s.report.Added && len(s.checkpoints) == 0
 	}
 	if s.err == nil {
 		s.err = s.addHeartbeat(ctx, r.Signer, heartbeat{r.Trust.Origin, r.Now(), result.Predecessor})
 	}
+}
+
+// shipIdentity adds the successions first, since it is the identity that lets a
+// predecessor count as retired.
+func (s *shipment) shipIdentity(ctx context.Context, r *run) error {
+	id, err := identityOf(r.Journal, r.Trust)
+	if err != nil {
+		return err
+	}
+	var texts []string
+	for _, succession := range r.Successions {
+		texts = append(texts, succession.text(r.Trust.Origin))
+	}
+	return s.addStatements(ctx, r.Signer, append(texts, id.text()))
 }
 
 func (s *shipment) shipMirror(ctx context.Context, r *run) (err error) {

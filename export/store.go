@@ -10,6 +10,14 @@ import (
 // are slash-separated paths. Its methods are called concurrently.
 //
 // Nothing that a store returns is trusted: an intruder may have put it there.
+//
+// A store whose listings can leave objects out also has one or both of these:
+//
+//	// InTheWay returns the objects that stand in the place of dir, or of a
+//	// folder above it. Where it may not look, the error wraps fs.ErrPermission.
+//	InTheWay(ctx context.Context, dir string) ([]Object, error)
+//	// HidesVersions reports whether a listing has come without versions.
+//	HidesVersions() bool
 type Store interface {
 	// List yields what lies directly in dir, which is "." for the top. Objects
 	// come in byte order of their names, with every version that the store

@@ -93,7 +93,18 @@ func Verify(ctx context.Context, opts VerifyOptions) (*Verdict, error) {
 func (s *Stored) compare(ctx context.Context, journal fs.FS, trust *checkpoint.Trust, opts verify.Options) (*verify.Result, error) {
 	opts.Identity = &verify.Identity{Origin: trust.Origin, FirstDigest: trust.FirstDigest}
 	opts.Checkpoints = s.Checkpoints
+	manifests := manifestCheck{manifests: s.manifests}
+	manifests.watch(&opts)
 	result, err := verify.Journal(ctx, journal, opts)
+	if errors.Is(err, verify.ErrNoJournal) && len(s.manifests) > 0 {
+		result, err = &verify.Result{}, nil // every manifest lies beyond it
+	}
+	if err == nil {
+		manifests.judge(result)
+		for _, scan := range s.scans {
+			scan.tellForkFromRollback(ctx, journal, result)
+		}
+	}
 	if result == nil {
 		if len(s.Findings) == 0 {
 			return nil, err

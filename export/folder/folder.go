@@ -27,6 +27,8 @@ const (
 	maxEntries = 2_000_000
 )
 
+var errNotFolder = errors.New("is not a folder")
+
 // New returns the store in dir, which the first Add creates. Links inside dir
 // are never followed out of it.
 func New(dir string) export.Store { return store(dir) }
@@ -63,7 +65,9 @@ func (s store) list(ctx context.Context, dir string, yield func(export.Object) b
 			continue
 		}
 		info, err := root.Lstat(name)
-		if err != nil {
+		if errors.Is(err, fs.ErrNotExist) {
+			continue // a copy tool has renamed its draft
+		} else if err != nil {
 			return err
 		}
 		if !yield(export.Object{Name: path.Join(dir, name), Stored: info.ModTime(), Folder: info.IsDir()}) {
@@ -71,6 +75,14 @@ func (s store) list(ctx context.Context, dir string, yield func(export.Object) b
 		}
 	}
 	return nil
+}
+
+// InTheWay finds a file in the place of dir.
+func (s store) InTheWay(_ context.Context, dir string) ([]export.Object, error) {
+	if info, err := os.Stat(filepath.Join(string(s), dir)); err == nil && !info.IsDir() && dir != "." {
+		return []export.Object{{Name: dir}}, nil
+	}
+	return nil, nil // whatever else is wrong, a listing says so
 }
 
 // openDir looks before it opens, since opening a pipe would block.
@@ -84,7 +96,7 @@ func (s store) openDir(dir string) (*os.Root, error) {
 	}
 	defer root.Close()
 	if info, err := root.Stat(dir); err == nil && !info.IsDir() {
-		return nil, fmt.Errorf("%s is not a folder", dir)
+		return nil, fmt.Errorf("%s %w", dir, errNotFolder)
 	}
 	return root.OpenRoot(dir)
 }
@@ -114,7 +126,9 @@ func (s store) Get(ctx context.Context, name, _ string, limit int) ([]byte, erro
 		return nil, err
 	}
 	root, err := s.openDir(path.Dir(name))
-	if err != nil {
+	if errors.Is(err, errNotFolder) {
+		return nil, fmt.Errorf("%w: %w", err, fs.ErrNotExist)
+	} else if err != nil {
 		return nil, err
 	}
 	defer root.Close()

@@ -6,9 +6,11 @@ import (
 	"encoding/xml"
 	"errors"
 	"fmt"
+	"io/fs"
 	"iter"
 	"net/http"
 	"net/url"
+	"path"
 	"slices"
 	"strconv"
 	"strings"
@@ -39,6 +41,37 @@ func (s *store) List(ctx context.Context, dir string) iter.Seq2[export.Object, e
 			yield(export.Object{}, fmt.Errorf("listing: %w", err))
 		}
 	}
+}
+
+// InTheWay returns the objects that have the name of dir or of a folder above it.
+// One above the store's own top is named by its URL.
+func (s *store) InTheWay(ctx context.Context, dir string) (objects []export.Object, err error) {
+	for key := path.Join(s.prefix, dir); key != "."; key = path.Dir(key) {
+		err := s.list(ctx, key, func(e entry) bool {
+			if e.Key == key {
+				o := e.object(s.prefix)
+				if !strings.HasPrefix(key, s.prefix) {
+					o.Name = "s3://" + s.config.Bucket + "/" + key
+				}
+				objects = append(objects, o)
+			}
+			return e.Key == key
+		})
+		if errors.Is(err, fs.ErrPermission) {
+			return objects, err // a policy that ends here allows nothing further up
+		} else if err != nil {
+			return nil, fmt.Errorf("listing: %w", err)
+		}
+	}
+	return objects, nil
+}
+
+// HidesVersions reports whether the server has answered with a plain listing.
+func (s *store) HidesVersions() bool { return s.noVersions.Load() }
+
+// Is lets a caller tell a refusal from a failure.
+func (e *serverError) Is(target error) bool {
+	return target == fs.ErrPermission && e.status == http.StatusForbidden && cmp.Or(e.Code, "AccessDenied") == "AccessDenied"
 }
 
 // list calls visit for the keys and folders that begin with prefix, until it returns false.
@@ -74,7 +107,10 @@ func (s *store) list(ctx context.Context, prefix string, visit func(entry) bool)
 }
 
 // A position is where a page starts.
-type position struct{ key, version, token string }
+type position struct {
+	key, version, token string
+	google              bool // the page before was in Google's form
+}
 
 func (s *store) fetchPage(ctx context.Context, prefix string, at position, keys int) (*page, error) {
 	query := url.Values{"prefix": {prefix}, "delimiter": {"/"}, "encoding-type": {"url"}, "max-keys": {strconv.Itoa(keys)}}
@@ -82,6 +118,9 @@ func (s *store) fetchPage(ctx context.Context, prefix string, at position, keys 
 	versions := !s.noVersions.Load()
 	if versions {
 		query.Set("versions", "")
+		if at.google {
+			markers = map[string]string{"marker": at.key, "generation-marker": at.version}
+		}
 	} else {
 		query.Set("list-type", "2")
 		markers = map[string]string{"start-after": at.key, "continuation-token": at.token}
@@ -97,7 +136,7 @@ func (s *store) fetchPage(ctx context.Context, prefix string, at position, keys 
 		p, err = parsePage(answer.body)
 	}
 	// A server without versions refuses the request, or takes it for a plain listing.
-	if versions && at == (position{}) && (hasStatus(err, http.StatusNotImplemented) || err == nil && p.XMLName.Local == plainListing) {
+	if versions && at == (position{}) && (hasStatus(err, http.StatusNotImplemented) || err == nil && p.isPlain()) {
 		s.noVersions.Store(true)
 		return s.fetchPage(ctx, prefix, at, keys)
 	}
@@ -117,15 +156,29 @@ type page struct {
 	NextKeyMarker         string
 	NextVersionID         string `xml:"NextVersionIdMarker"`
 	NextContinuationToken string
+	// Google's endpoint lists versions under the root element of a plain
+	// listing, and calls them generations.
+	NextMarker           string
+	NextGenerationMarker string
 	// One slice for all kinds keeps versions and delete markers in their order.
 	Entries []entry `xml:",any"`
 }
+
+// isPlain tells a listing without versions from Google's. One with no object
+// could be either, and then it makes no difference.
+func (p *page) isPlain() bool {
+	return p.NextContinuationToken != "" || slices.ContainsFunc(p.Entries, func(e entry) bool { return e.XMLName.Local == "Contents" })
+}
+
+// generationMark begins a version that must be asked for as a generation.
+const generationMark = "generation:"
 
 type entry struct {
 	XMLName      xml.Name
 	Key          string
 	Prefix       string
 	VersionID    string `xml:"VersionId"`
+	Generation   string
 	IsLatest     bool
 	LastModified string
 }
@@ -143,6 +196,9 @@ func (e entry) object(storePrefix string) export.Object {
 	if o.Version == "null" && e.IsLatest {
 		o.Version = "" // a bucket without versioning
 	}
+	if e.XMLName.Local == "Version" && e.VersionID == "" && e.Generation != "" {
+		o.Version = generationMark + e.Generation
+	}
 	return o
 }
 
@@ -155,7 +211,7 @@ func parsePage(body []byte) (*page, error) {
 	p.Entries = slices.DeleteFunc(p.Entries, func(e entry) bool {
 		return !slices.Contains([]string{"Version", "DeleteMarker", "Contents", "CommonPrefixes"}, e.XMLName.Local)
 	})
-	keys := []*string{&p.NextKeyMarker}
+	keys := []*string{&p.NextKeyMarker, &p.NextMarker}
 	for i := range p.Entries {
 		e := &p.Entries[i]
 		e.Key, e.IsLatest = cmp.Or(e.Key, e.Prefix), e.IsLatest || e.XMLName.Local == "Contents"
@@ -178,9 +234,11 @@ func (p *page) next() position {
 		return position{token: p.NextContinuationToken}
 	case p.NextKeyMarker != "":
 		return position{key: p.NextKeyMarker, version: p.NextVersionID}
+	case p.NextMarker != "":
+		return position{key: p.NextMarker, version: p.NextGenerationMarker, google: true}
 	case len(p.Entries) > 0:
 		last := p.Entries[len(p.Entries)-1]
-		return position{key: last.Key, version: last.VersionID}
+		return position{key: last.Key, version: cmp.Or(last.VersionID, last.Generation), google: p.XMLName.Local == plainListing}
 	}
 	return position{}
 }

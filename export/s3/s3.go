@@ -107,7 +107,9 @@ func (s *store) String() string { return s.config.String() }
 
 func (s *store) Get(ctx context.Context, name, version string, limit int) ([]byte, error) {
 	r := request{method: http.MethodGet, key: s.prefix + name, limit: limit}
-	if version != "" {
+	if generation, ok := strings.CutPrefix(version, generationMark); ok {
+		r.query = url.Values{"generation": {generation}}
+	} else if version != "" {
 		r.query = url.Values{"versionId": {version}}
 	}
 	answer, err := s.client.do(ctx, r)

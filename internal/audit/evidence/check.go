@@ -100,9 +100,15 @@ func (v *Verdict) checkJournal(ctx context.Context, req Request, trust *checkpoi
 	for i, store := range opened {
 		v.Stores = append(v.Stores, verdict.StoreStatus{Name: store.String(), OK: trust != nil && stored.Errors[i] == nil})
 	}
+	if v.Records == 0 && HoldsNoJournal(req.Source.Journal) {
+		v.Absent = true
+		verdict.SayAbsent(v.Result, req.Source.Path)
+	}
+	v.MayHide = stored.MayHide
 	v.Checkpoint = stored.Signed
 	v.SelfExcused = stored.Skipped > 0 && !v.IdentityChecked
-	v.RollbackChecked = len(stored.Checkpoints) > 0 && (v.NoVerdict == nil || !v.Valid())
+	compared := len(stored.Checkpoints) > 0 && (v.NoVerdict == nil || !v.Valid())
+	v.RollbackChecked = compared && !v.Has(verify.BadStore) || v.Has(verify.RolledBack, verify.Forked)
 	if policy != nil {
 		v.weighWitnesses(stored.Cosignatures, stored.Shortfall)
 	}

@@ -70,6 +70,13 @@ func anyExists(paths ...string) bool {
 	})
 }
 
+// HoldsNoJournal reports whether a folder has neither a head nor a segment.
+func HoldsNoJournal(journal fs.FS) bool {
+	listing, err := chain.List(journal)
+	_, headErr := fs.Lstat(journal, chain.HeadPath)
+	return err == nil && len(listing.Segments) == 0 && errors.Is(headErr, fs.ErrNotExist)
+}
+
 // OwnHome returns the home that the journal lies in, or "" if there is none.
 func (s Source) OwnHome() home.Home {
 	if abs, err := filepath.Abs(s.Path); s.Home == "" && err == nil && filepath.Base(abs) == chain.JournalPath {

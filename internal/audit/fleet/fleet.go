@@ -7,6 +7,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/spoor-audit/spoor/checkpoint"
@@ -21,7 +22,8 @@ import (
 // A State sums a log up.
 type State string
 
-// The states, from the worst.
+// The states, from the worst. A finding on anything but a checkpoint makes its
+// cause the state, such as "rolled-back" or "bad-store".
 const (
 	BadCheckpoint State = "bad-checkpoint"
 	NoVerdict     State = "no-verdict"
@@ -40,6 +42,7 @@ type Log struct {
 	Checkpoint string           `json:"checkpoint,omitempty"`
 	LastRun    time.Time        `json:"last_run,omitzero"`
 	Verified   bool             `json:"verified"`
+	Unchecked  []string         `json:"not_checked"`
 	State      State            `json:"state"`
 	Successor  string           `json:"successor,omitempty"`
 	Findings   []verify.Finding `json:"findings"`
@@ -74,6 +77,10 @@ func describe(store export.Store, stored export.Log) Log {
 		// JSON must say [] and not null.
 		Findings: append([]verify.Finding{}, stored.Findings...), Notes: append([]string{}, stored.Notes...),
 	}
+	log.Unchecked = []string{"journal", "mirror", "older-checkpoints"}
+	if !log.Verified {
+		log.Unchecked = append(log.Unchecked, "signatures")
+	}
 	if stored.Err != nil {
 		log.Error = hint.Explain(stored.Err)
 	}
@@ -87,8 +94,10 @@ func describe(store export.Store, stored export.Log) Log {
 
 func (l Log) state(maxAge time.Duration) State {
 	switch {
-	case len(l.Findings) > 0:
+	case len(l.Findings) > 0 && strings.Contains(l.Findings[0].File, "/checkpoints/"):
 		return BadCheckpoint
+	case len(l.Findings) > 0:
+		return State(l.Findings[0].Cause)
 	case l.Error != "":
 		return NoVerdict
 	case l.Successor != "": // its job is meant to have stopped
@@ -103,15 +112,17 @@ func (l Log) state(maxAge time.Duration) State {
 // worst state decides, and err, which is whatever else failed, outranks only [Stale].
 func Exit(logs []Log, maxAge time.Duration, err error) error {
 	count := map[State]int{}
-	var findings []verify.Finding
+	var bad []Log
 	for _, log := range logs {
 		count[log.State]++
-		findings = append(findings, log.Findings...)
+		if len(log.Findings) > 0 {
+			bad = append(bad, log)
+		}
 	}
 	switch {
-	case count[BadCheckpoint] > 0:
-		found := fmt.Errorf("%d of %d logs have a bad checkpoint", count[BadCheckpoint], len(logs))
-		return exit.With(exit.Failure, errors.Join(hint.With(found, "%s", verdict.Advice(findings[0])), err))
+	case len(bad) > 0:
+		found := fmt.Errorf("%d of %d logs have a finding", len(bad), len(logs))
+		return exit.With(exit.Failure, errors.Join(hint.With(found, "%s", verdict.Advice(bad[0].Findings[0])), err))
 	case count[NoVerdict] > 0:
 		return errors.Join(err, fmt.Errorf("no verdict on %d of %d logs", count[NoVerdict], len(logs)))
 	case err != nil || count[Stale] == 0:

@@ -8,15 +8,13 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"os"
-	"path/filepath"
 	"slices"
 	"time"
 
-	"github.com/spoor-audit/spoor/chain"
 	"github.com/spoor-audit/spoor/export"
 	"github.com/spoor-audit/spoor/export/witness"
+	"github.com/spoor-audit/spoor/internal/audit/evidence"
 	"github.com/spoor-audit/spoor/internal/audit/metrics"
 	"github.com/spoor-audit/spoor/internal/audit/signingkey"
 	"github.com/spoor-audit/spoor/internal/audit/stores"
@@ -39,6 +37,9 @@ type Export struct {
 	MetricsFile string
 	Mirror      bool
 	Full        bool
+	// Existing refuses to start a history in any store, and Shipped in those that it names.
+	Existing bool
+	Shipped  *Shipped
 }
 
 // A Run is one export. Its report is nil until the journal has been checked.
@@ -56,7 +57,9 @@ func NewRun(e Export) (*Run, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Run{Options: export.Options{Stores: opened, Mirror: e.Mirror, Full: e.Full}, asked: e, started: time.Now()}, nil
+	existing := func(store export.Store) bool { return e.Existing || e.Shipped.has(store) }
+	opts := export.Options{Stores: opened, Mirror: e.Mirror, Full: e.Full, Existing: existing}
+	return &Run{Options: opts, asked: e, started: time.Now()}, nil
 }
 
 // Do exports a journal folder, by default with the trust file and the key of h.
@@ -64,7 +67,7 @@ func NewRun(e Export) (*Run, error) {
 func (r *Run) Do(ctx context.Context, h home.Home, journal string, progress io.Writer) (err error) {
 	noJournal := hint.With(fmt.Errorf("there is no journal in %s", journal), "give the path of a home or a journal folder, or make a home with 'sp init'")
 	// The home's checkpoints would make a mistyped PATH look like a rollback.
-	if r.asked.Trust == "" && journal != h.Journal() && holdsNoJournal(journal) {
+	if r.asked.Trust == "" && journal != h.Journal() && evidence.HoldsNoJournal(os.DirFS(journal)) {
 		return noJournal
 	}
 	r.Options.Journal = os.DirFS(journal)
@@ -74,6 +77,8 @@ func (r *Run) Do(ctx context.Context, h home.Home, journal string, progress io.W
 	if r.Options.Policy, err = trust.ReadPolicy(r.asked.Policy); err != nil {
 		return err
 	}
+	var successionErr error
+	r.Options.Successions, successionErr = trust.ReadSuccessions(h, r.Options.Trust.Origin)
 	// Without its key a run still checks, since damage outranks a missing key.
 	var keyErr error
 	r.Options.Signer, keyErr = r.asked.Key.Load(ctx, r.Options.Trust, h.CheckpointKey())
@@ -87,6 +92,15 @@ func (r *Run) Do(ctx context.Context, h home.Home, journal string, progress io.W
 		return err
 	}
 	r.addNextSteps()
+	if successionErr != nil {
+		r.Journal.Notes = append(r.Journal.Notes, "the stores were not told where the predecessor ended: "+successionErr.Error())
+	}
+	if err := r.asked.Shipped.remember(r); err != nil {
+		r.Journal.Notes = append(r.Journal.Notes, "the job cannot note that it has shipped, so it would take a lost store for a new one: "+err.Error())
+	}
+	if evidence.HoldsNoJournal(r.Options.Journal) {
+		verdict.SayAbsent(r.Journal, journal)
+	}
 	return keyErr
 }
 
@@ -104,12 +118,6 @@ func (r *Run) addNextSteps() {
 			r.Witnesses[i].Err = fmt.Errorf("%w; %s, and note that most witnesses take only Ed25519", answer.Err, handOver)
 		}
 	}
-}
-
-func holdsNoJournal(dir string) bool {
-	listing, err := chain.List(os.DirFS(dir))
-	_, headErr := os.Lstat(filepath.Join(dir, chain.HeadPath))
-	return err == nil && len(listing.Segments) == 0 && errors.Is(headErr, fs.ErrNotExist)
 }
 
 // ExitCode takes the error from [Run.Do], and ranks damage over it.

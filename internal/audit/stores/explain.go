@@ -29,6 +29,8 @@ func nextStep(err error) string {
 		return next
 	case errors.Is(err, export.ErrNoCheckpoint):
 		return "check the store's URL; if nothing was exported yet, run 'sp audit export'"
+	case errors.Is(err, export.ErrNoHistory):
+		return "mount the disk or correct the URL, or find out who emptied the store; to start a history there, run 'sp audit export' once, without --existing"
 	case errors.Is(err, export.ErrChanged):
 		return "run 'sp audit verify', and then export again"
 	case errors.Is(err, export.ErrNoMirror):

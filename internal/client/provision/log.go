@@ -10,6 +10,7 @@ import (
 
 	"github.com/spoor-audit/spoor/chain"
 	"github.com/spoor-audit/spoor/checkpoint"
+	"github.com/spoor-audit/spoor/internal/audit/trust"
 	"github.com/spoor-audit/spoor/internal/broker/procid"
 	"github.com/spoor-audit/spoor/internal/event"
 	"github.com/spoor-audit/spoor/internal/host/file"
@@ -19,7 +20,7 @@ import (
 
 // logFiles lists what belongs to one log and not to the home, the journal last.
 func logFiles(h home.Home) []string {
-	return []string{h.CheckpointKey(), h.Trust(), h.Path(chain.SealKeyPath), h.Journal()}
+	return []string{h.CheckpointKey(), h.Trust(), h.Path(trust.SuccessionFile), h.Path(chain.SealKeyPath), h.Journal()}
 }
 
 // startLog writes the logFiles of a new, closed log that holds one event.
@@ -54,11 +55,11 @@ func writeKeyAndTrust(h home.Home) error {
 	if err := file.WriteStrict(h.CheckpointKey(), key, 0o600); err != nil {
 		return err
 	}
-	trust, err := (&checkpoint.Trust{Origin: origin.Name, FirstDigest: digest, Keys: []string{verifierKey}}).Encode()
+	content, err := (&checkpoint.Trust{Origin: origin.Name, FirstDigest: digest, Keys: []string{verifierKey}}).Encode()
 	if err != nil {
 		return err
 	}
-	return file.Write(h.Trust(), trust, 0o644)
+	return file.Write(h.Trust(), content, 0o644)
 }
 
 func self(kind secret.Kind) *event.Actor {

@@ -45,6 +45,8 @@ type RecoverOptions struct {
 type Succession struct {
 	Origin      string            `json:"origin"`
 	Predecessor event.Predecessor `json:"predecessor"`
+	// RollbackChecked says that the old log was compared with a store.
+	RollbackChecked bool `json:"rollback_checked"`
 	// Resumed is true if an earlier, interrupted run chose all this.
 	Resumed bool `json:"-"`
 }
@@ -100,7 +102,7 @@ func draftSuccessor(ctx context.Context, h home.Home, v *vault.Vault, opts Recov
 		return nil, err
 	}
 	old.Folder = newRetiredFolder(h)
-	plan := &Succession{Origin: opts.Origin, Predecessor: old}
+	plan := &Succession{Origin: opts.Origin, Predecessor: old.Predecessor, RollbackChecked: old.rollbackChecked}
 	if plan.Origin == "" {
 		plan.Origin = successorOrigin(old.Origin)
 	}
@@ -114,8 +116,16 @@ func draftSuccessor(ctx context.Context, h home.Home, v *vault.Vault, opts Recov
 	if err != nil {
 		return nil, err
 	}
-	first := &event.Event{Type: event.Succession, Actor: self(v.SecretKind()), Predecessor: &old, Detail: opts.Reason}
+	first := &event.Event{Type: event.Succession, Actor: self(v.SecretKind()), Predecessor: &old.Predecessor, Detail: opts.Reason}
 	if err := startLog(draft, chain.Origin{Name: plan.Origin, Predecessor: old.Origin}, v.Recipients, first); err != nil {
+		return nil, err
+	}
+	// The old log may never have shipped what it was to say of earlier ones.
+	statements, _ := trust.ReadSuccessions(h, old.Origin) // a damaged home must not stop its own recovery
+	if old.Origin != "" {
+		statements = append(statements, old.statement)
+	}
+	if err := trust.WriteSuccessions(draft, plan.Origin, statements); err != nil {
 		return nil, err
 	}
 	text, err := json.Marshal(plan)

@@ -83,6 +83,8 @@ func writeLogTable(w, remarks io.Writer, rows []fleet.Log, manyStores bool) erro
 			printSafe(remarks, "%s", row.Error)
 		}
 	}
+	printSafe(remarks, "Not checked: the journals, their mirrors, and all but the newest checkpoints. 'sp audit restore' checks a mirror.")
+	printSafe(remarks, "A job with nothing new shows only its first run in each hour, so it may have run since LAST RUN.")
 	return err
 }
 
@@ -97,7 +99,10 @@ func logCells(r fleet.Log, manyStores bool) []table.Cell {
 	if r.Verified {
 		signatures = "verified"
 	}
-	style := map[fleet.State]term.Style{fleet.BadCheckpoint: term.Red, fleet.NoVerdict: term.Yellow, fleet.Stale: term.Yellow, fleet.Retired: term.Dim}[r.State]
+	style := map[fleet.State]term.Style{fleet.NoVerdict: term.Yellow, fleet.Stale: term.Yellow, fleet.Retired: term.Dim}[r.State]
+	if len(r.Findings) > 0 {
+		style = term.Red
+	}
 	return []table.Cell{
 		{Text: cmp.Or(r.Origin, r.Folder)}, {Text: store}, {Text: strconv.FormatUint(r.Size, 10)}, {Text: r.Root[:min(len(r.Root), 12)]},
 		{Text: lastRun}, {Text: signatures}, {Text: string(r.State), Style: style},

@@ -32,6 +32,7 @@ func (o *exportOptions) addFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&o.Policy, "policy", "", "ask the witnesses in this tlog-policy `FILE` to cosign")
 	flags.BoolVar(&o.Mirror, "mirror", false, "also ship the encrypted journal, so that 'audit restore' can rebuild it")
 	flags.BoolVar(&o.Full, "full", false, "check every record, every stored checkpoint and every mirrored byte")
+	flags.BoolVar(&o.Existing, "existing", false, "exit 3, and create nothing, in a store that has no history of this log or its predecessor")
 	flags.Var((*days.Duration)(&o.Stores.Retain), "retain", "lock each new S3 object for this `DURATION`, such as 400d")
 	flags.BoolVar(&o.Stores.Governance, "retain-governance", false, "lock in governance mode, which an administrator can lift, and not in compliance mode")
 	flags.BoolVar(&o.json, "json", false, "print one JSON object")
@@ -71,7 +72,7 @@ func runExport(cmd *cobra.Command, opts exportOptions, args []string) error {
 	}
 	code := run.ExitCode(err)
 	if opts.json {
-		err = cmp.Or(err, safetext.WriteJSON(cmd.OutOrStdout(), exportAsJSON(run, err)))
+		err = cmp.Or(err, safetext.WriteJSON(cmd.OutOrStdout(), exportAsJSON(run, code, err)))
 	} else if run.Report != nil {
 		writeExport(cmd.OutOrStdout(), run)
 	}

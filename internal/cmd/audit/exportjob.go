@@ -28,7 +28,8 @@ func newExportJobCommand() *cobra.Command {
 		Long: `Export, and add --full unless the stamp file says that a full run has passed today.
 
 So a machine that slept through midnight catches up, and damage that only a full
-run can see fails every run until it is dealt with.`,
+run can see fails every run until it is dealt with. Once it has shipped to a
+store, it runs as with --existing there.`,
 		Example: "  sp audit export-job --store /mnt/backup/spoor --mirror --full-stamp ~/.spoor-last-full",
 		Args:    cobra.MaximumNArgs(1),
 		RunE:    func(cmd *cobra.Command, args []string) error { return runExportJob(cmd, opts, args) },
@@ -44,6 +45,7 @@ func runExportJob(cmd *cobra.Command, opts exportJobOptions, args []string) erro
 	}
 	stamp := job.ReadStamp(opts.stamp)
 	opts.export.Full = opts.export.Full || stamp.Due
+	opts.export.Shipped = job.ReadShipped(opts.stamp)
 	outcome := runExport(cmd, opts.export, args)
 	if err := stamp.Update(outcome); err != nil {
 		fmt.Fprintf(cmd.ErrOrStderr(), "warning: the next run will be a full one too: %s\n", safetext.Line(err.Error()))

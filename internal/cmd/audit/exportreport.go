@@ -1,6 +1,7 @@
 package audit
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"strings"
@@ -9,6 +10,7 @@ import (
 	"github.com/spoor-audit/spoor/internal/audit/job"
 	"github.com/spoor-audit/spoor/internal/audit/view/verdict"
 	"github.com/spoor-audit/spoor/internal/hint"
+	"github.com/spoor-audit/spoor/internal/ui/exit"
 	"github.com/spoor-audit/spoor/internal/ui/safetext"
 	"github.com/spoor-audit/spoor/internal/ui/term"
 	"github.com/spoor-audit/spoor/verify"
@@ -53,6 +55,9 @@ func writeExport(w io.Writer, e *job.Run) {
 	}
 	for i, store := range e.Stores {
 		printSafe(w, "store %s: %s", e.Options.Stores[i], describeShipment(store))
+		if store.Started {
+			printSafe(w, "store %s: started a new history of this log; if there should have been one, as on a disk that is not mounted, a rollback would not show", e.Options.Stores[i])
+		}
 	}
 	printFindingsAndNotes(w, nil, result.Notes)
 }
@@ -100,6 +105,7 @@ type shipmentJSON struct {
 	PreviousSize  uint64 `json:"previous_size"`
 	Checkpoint    string `json:"checkpoint,omitempty"`
 	Added         bool   `json:"added"`
+	Started       bool   `json:"started_history"`
 	Cosignatures  int    `json:"cosignatures"`
 	MirroredBytes int64  `json:"mirrored_bytes"`
 	Error         string `json:"error,omitempty"`
@@ -111,22 +117,24 @@ type witnessJSON struct {
 	Error    string `json:"error,omitempty"`
 }
 
-// exportAsJSON takes the error that kept the run from checking or from signing, if any.
-func exportAsJSON(e *job.Run, err error) exportJSON {
+// exportAsJSON takes the error that kept the run from checking or from signing, if
+// any. As in verify's, "valid" is false wherever the exit code is 1 or 3.
+func exportAsJSON(e *job.Run, code int, err error) exportJSON {
 	if e.Report == nil {
 		return exportJSON{Findings: []verify.Finding{}, Stores: []shipmentJSON{}, Witnesses: []witnessJSON{}, Notes: []string{}, Error: explainOrEmpty(err)}
 	}
 	result := e.Journal
 	out := exportJSON{
-		Valid: result.Valid(), Origin: e.Options.Trust.Origin, Verified: verify.Range{From: result.First, Through: result.Last},
+		Valid: code == exit.OK || code == exit.Short, Origin: e.Options.Trust.Origin, Verified: verify.Range{From: result.First, Through: result.Last},
 		Full: e.Options.Full, Findings: listOrEmpty(result.Findings), Witnesses: []witnessJSON{},
-		Shortfall: explainOrEmpty(e.Shortfall), Notes: listOrEmpty(result.Notes), Error: explainOrEmpty(err),
+		Shortfall: explainOrEmpty(e.Shortfall), Notes: listOrEmpty(result.Notes),
+		Error: explainOrEmpty(errors.Join(append(e.StoreErrors(), err)...)),
 	}
-	if out.Valid {
+	if result.Valid() {
 		out.Size, out.Root = e.Checkpoint.Size, e.Checkpoint.Root.String()
 	}
 	for i, s := range e.Stores {
-		out.Stores = append(out.Stores, shipmentJSON{e.Options.Stores[i].String(), s.Previous, s.Name, s.Added, s.Cosignatures, s.MirroredBytes, explainOrEmpty(s.Err)})
+		out.Stores = append(out.Stores, shipmentJSON{e.Options.Stores[i].String(), s.Previous, s.Name, s.Added, s.Started, s.Cosignatures, s.MirroredBytes, explainOrEmpty(s.Err)})
 	}
 	for _, answer := range e.Witnesses {
 		out.Witnesses = append(out.Witnesses, witnessJSON{answer.Witness.Name, answer.Err == nil, explainOrEmpty(answer.Err)})

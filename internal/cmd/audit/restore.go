@@ -4,20 +4,18 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
-	"os"
 	"path"
 
 	"github.com/spf13/cobra"
 
 	"github.com/spoor-audit/spoor/checkpoint"
 	"github.com/spoor-audit/spoor/export"
+	"github.com/spoor-audit/spoor/internal/audit/evidence"
 	"github.com/spoor-audit/spoor/internal/audit/stores"
 	"github.com/spoor-audit/spoor/internal/audit/trust"
 	"github.com/spoor-audit/spoor/internal/audit/view/verdict"
 	"github.com/spoor-audit/spoor/internal/cmd/cli"
 	"github.com/spoor-audit/spoor/internal/hint"
-	"github.com/spoor-audit/spoor/internal/host/file"
 	"github.com/spoor-audit/spoor/internal/host/home"
 	"github.com/spoor-audit/spoor/internal/ui/exit"
 	"github.com/spoor-audit/spoor/internal/ui/safetext"
@@ -71,16 +69,9 @@ func runRestore(cmd *cobra.Command, opts restoreOptions) error {
 		return err
 	}
 	to := home.Home(opts.to)
-	created, err := makeEmptyFolder(opts.to)
-	if err != nil {
+	done, err := evidence.Restore(cmd.Context(), store, trusted, to, opts.checkpoint)
+	if exit.HasCode(err, exit.Usage) {
 		return err
-	} else if created {
-		defer os.Remove(opts.to) // this removes only an empty folder
-	}
-	done, err := export.Restore(cmd.Context(), store, trusted, to.Journal(), opts.checkpoint)
-	err = stores.Explain(err)
-	if err == nil && done.Checkpoint.Size > 0 {
-		err = writeTrustCopy(to.Trust(), trusted)
 	}
 	if err != nil && opts.json {
 		failed := restorationAsJSON(trusted, to, &export.Restoration{})
@@ -101,39 +92,24 @@ func runRestore(cmd *cobra.Command, opts restoreOptions) error {
 	return err
 }
 
-func makeEmptyFolder(dir string) (created bool, err error) {
-	entries, err := os.ReadDir(dir)
-	if errors.Is(err, fs.ErrNotExist) {
-		return true, os.MkdirAll(dir, 0o700)
-	} else if len(entries) > 0 {
-		return false, exit.With(exit.Usage, hint.With(fmt.Errorf("%s is not empty", dir), "restore into a new folder; what is there may be evidence too"))
-	}
-	return false, err
-}
-
-func writeTrustCopy(path string, trust *checkpoint.Trust) error {
-	content, err := trust.Encode()
-	if err != nil {
-		return err
-	}
-	return file.Write(path, content, 0o644)
-}
-
 func restorationEvidence(done *export.Restoration) error {
 	const choose = "run this again with --checkpoint NAME, or the size of an earlier checkpoint; restore each branch into a folder of its own"
 	restorable := 0
 	for _, branch := range done.Branches {
-		if branch.Err == nil || errors.Is(branch.Err, export.ErrNoMirror) {
+		if branch.Err == nil || branch.Intact.Size > 0 || errors.Is(branch.Err, export.ErrNoMirror) {
 			restorable++
 		}
 	}
 	switch {
 	case restorable > 1:
 		return hint.With(errors.New("nothing was restored: the log has forked; which checkpoint do you want?"), choose)
+	case len(done.Branches) == 1 && done.Branches[0].Intact.Size > 0:
+		return hint.With(errors.New("nothing was restored: the mirror is damaged"),
+			"--checkpoint %d restores the records before the damage; on the machine, 'sp audit export --mirror --full' repairs the mirror", done.Branches[0].Intact.Size)
 	case len(done.Branches) > 0:
 		return hint.With(errors.New("nothing was restored: the mirror is damaged"), "choose another checkpoint with --checkpoint; on the machine, 'sp audit export --mirror --full' repairs the mirror")
 	case len(done.Findings) > 0:
-		return hint.With(errors.New("the store holds a bad checkpoint of this log"), "%s", verdict.Advice(done.Findings[0]))
+		return hint.With(fmt.Errorf("the store has a finding on this log: %s", done.Findings[0].Cause), "%s", verdict.Advice(done.Findings[0]))
 	}
 	return nil
 }
@@ -145,13 +121,20 @@ func writeRestoration(w io.Writer, trust *checkpoint.Trust, to home.Home, done *
 		printSafe(w, "checkpoint: %s", path.Base(c.Name))
 	}
 	for i, branch := range done.Branches {
-		printSafe(w, "branch %d: %d records", i+1, branch.Tip.Size)
+		if len(done.Branches) > 1 {
+			printSafe(w, "branch %d: %d records", i+1, branch.Tip.Size)
+		} else {
+			printSafe(w, "history: %d records", branch.Tip.Size)
+		}
 		printSafe(w, "  checkpoint: %s", path.Base(branch.Tip.Name))
 		if branch.Shared > 0 {
 			printSafe(w, "  same as a branch above through sequence %d", branch.Shared)
 		}
 		if branch.Err != nil {
 			printSafe(w, "  cannot be restored: %v", branch.Err)
+		}
+		if branch.Intact.Size > 0 {
+			printSafe(w, "  can be restored through sequence %d: %s", branch.Intact.Size, path.Base(branch.Intact.Name))
 		}
 	}
 	printFindingsAndNotes(w, done.Findings, done.Notes)
@@ -174,6 +157,7 @@ type branchJSON struct {
 	Size          uint64 `json:"size"`
 	SharedThrough uint64 `json:"shared_through"`
 	Error         string `json:"error,omitempty"`
+	IntactThrough uint64 `json:"intact_through,omitempty"`
 }
 
 func restorationAsJSON(trust *checkpoint.Trust, to home.Home, done *export.Restoration) restorationJSON {
@@ -185,7 +169,7 @@ func restorationAsJSON(trust *checkpoint.Trust, to home.Home, done *export.Resto
 		out.Journal = to.Journal()
 	}
 	for _, b := range done.Branches {
-		out.Branches = append(out.Branches, branchJSON{b.Tip.Name, b.Tip.Size, b.Shared, explainOrEmpty(b.Err)})
+		out.Branches = append(out.Branches, branchJSON{b.Tip.Name, b.Tip.Size, b.Shared, explainOrEmpty(b.Err), b.Intact.Size})
 	}
 	return out
 }

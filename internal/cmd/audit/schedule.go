@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -162,6 +163,11 @@ func installJob(cmd *cobra.Command, scheduler schedule.Scheduler, planned schedu
 	fmt.Fprintln(cmd.ErrOrStderr(), "Trying the job once, in the bare environment that it will get:")
 	if err := job.Try(cmd.Context(), planned, cmd.ErrOrStderr()); err != nil {
 		return err
+	}
+	// Every store has a history now. Unlike the job's own memory of that, the flag
+	// is not rolled back with the home.
+	if !slices.Contains(planned.Command, "--existing") {
+		planned.Command = slices.Insert(planned.Command, slices.Index(planned.Command, "--"+fullStampFlag), "--existing")
 	}
 	advice, err := scheduler.Install(cmd.Context(), planned)
 	if err != nil {

@@ -56,6 +56,9 @@ func runVerify(cmd *cobra.Command, args []string, opts verifyOptions) error {
 	if err != nil {
 		verdict = evidence.None(err)
 	}
+	if verdict.Absent {
+		printSafe(cmd.ErrOrStderr(), "There is no journal at %s. If that is not where this log is kept, the verdict below means nothing.", verdict.Source.Path)
+	}
 	if opts.json {
 		writeErr = verdict.WriteJSON(cmd.OutOrStdout())
 	} else if err == nil {

@@ -24,7 +24,7 @@ The successor has its own trust file and checkpoint key. Update:
   kit        run 'sp kit -o DIR' with a new folder, hand out the new trust.json, and keep the old kit
   witnesses  register the new origin and key, which 'sp audit key show' prints, and any 'log' line of your policy
   schedule   run 'sp audit schedule' again, which also tries an export; a --key of your own needs 'sp audit key add' first
-  monitors   the old origin gets no more checkpoints, so 'sp audit checkpoints --max-age' will name it
+  monitors   the old log shows as retired once the successor has exported and the auditor has both trust files
 Then start the broker. The vault and the audit identity are as they were.
 `
 
@@ -96,6 +96,9 @@ func printSuccession(cmd *cobra.Command, h home.Home, s *provision.Succession) {
 	}
 	if len(s.Predecessor.Findings) == 0 {
 		line("findings", "none")
+	}
+	if !s.RollbackChecked {
+		line("rollback", "not checked (no store was compared; if one has more records of the old log, 'sp audit checkpoints' will call it rolled-back)")
 	}
 	line("new origin", s.Origin)
 	fmt.Fprint(cmd.OutOrStdout(), term.Fold(cmd.OutOrStdout(), afterRecovery))

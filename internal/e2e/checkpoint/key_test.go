@@ -2,6 +2,7 @@ package checkpoint_test
 
 import (
 	"crypto/elliptic"
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -149,10 +150,11 @@ func TestAcknowledge(t *testing.T) {
 	m.run(0, "export", "--store", "store")
 	folders, err := filepath.Glob(m.path("store/*/checkpoints"))
 	must.OK(m.t, err)
-	m.write(filepath.Join(folders[0], "junk"), "not a checkpoint")
+	junk := fmt.Sprintf("fffffffffffffffe-%020d-%064d.v1", 1, 0)
+	m.write(filepath.Join(folders[0], junk), "not a checkpoint")
 	m.write("kit.json", m.read(m.Home.Trust()))
 	must.OK(m.t, os.Symlink("kit.json", m.path("link.json")))
-	name := filepath.Base(filepath.Dir(folders[0])) + "/checkpoints/junk"
+	name := filepath.Base(filepath.Dir(folders[0])) + "/checkpoints/" + junk
 	m.run(1, "verify", "--store", "store").says("bad-checkpoint", name)
 
 	m.run(0, "acknowledge", name)

@@ -164,7 +164,12 @@ func TestInstallIntoSystemd(t *testing.T) {
 	flags := []string{"schedule", "--every", "90s", "--store", "store", "--name", "job"}
 	m.run(0, append(flags, "--scheduler", "systemd")...).says("loginctl enable-linger")
 	const units = ".config/systemd/user/job"
-	m.run(0, append(flags, "--print", "systemd")...).says(m.read(units+".service"), m.read(units+".timer"), "OnUnitActiveSec=90s")
+	// Only a job that was tried knows that its stores have a history.
+	before, after, tried := strings.Cut(m.read(units+".service"), " --existing")
+	if !tried {
+		t.Error("the installed job may start a history")
+	}
+	m.run(0, append(flags, "--print", "systemd")...).says(before+after, m.read(units+".timer"), "OnUnitActiveSec=90s")
 	m.run(0, "schedule", "--remove", "--name", "job")
 	const want = "--user daemon-reload\n--user enable job.timer\n--user restart job.timer\n--user disable --now job.timer\n--user daemon-reload\n"
 	if m.read("calls") != want || m.exists(units+".service") || m.exists(units+".timer") {

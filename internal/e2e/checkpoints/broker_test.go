@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/spoor-audit/spoor/internal/testkit/harness"
+	"github.com/spoor-audit/spoor/internal/testkit/must"
 	"github.com/spoor-audit/spoor/internal/testkit/testbin"
 )
 
@@ -45,6 +46,9 @@ func TestBesideABrokerAndAfterAnHonestRestore(t *testing.T) {
 	audit(0, "export --mirror", "added the checkpoint")
 	audit(0, "export --mirror --full")
 	audit(0, "verify")
-	// The old log's job has ended for good, which must page nobody.
-	audit(0, "checkpoints --max-age 3h", "retired")
+	// The old log's job has ended for good, which pages nobody once the rollback is explained.
+	audit(1, "checkpoints --max-age 3h", "rolled-back")
+	statement := must.Get(filepath.Glob(filepath.Join(store, "*", "identity", "succession-*")))[0]
+	w.Must("audit", "acknowledge", filepath.Base(statement), "--trust", filepath.Join(backup, "trust.json"))
+	audit(0, "checkpoints --max-age 3h --trust "+backup+" --trust "+w.Home, "retired")
 }

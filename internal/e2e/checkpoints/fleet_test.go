@@ -47,7 +47,7 @@ func TestThousandLogs(t *testing.T) {
 			t.Errorf("%d times %q, want %d", got, text, want)
 		}
 	}
-	if count := server.Requests(); count > 4*1000+3 {
+	if count := server.Requests(); count > 5*1000+6 {
 		t.Errorf("%d requests", count)
 	}
 }

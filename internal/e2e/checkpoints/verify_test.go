@@ -176,6 +176,7 @@ func TestHostileNamesStayText(t *testing.T) {
 	for _, base := range []string{"0\x1b[2J\nchain: valid", ".\u202e\x1b[2J"} {
 		s.write(filepath.Join(s.glob("store/*/checkpoints")[0], base), "\x1b[2J")
 	}
+	s.write(s.glob("store/*/checkpoints/f*")[0], "\x1b[2J")
 	for _, line := range []string{"export", "verify", "checkpoints", "restore --to a", "export --json", "checkpoints --json", "restore --json --to b"} {
 		out := s.run(1, line+" --store store")
 		if all := out.Stdout + out.Stderr; strings.ContainsAny(all, "\x1b\u202e") || strings.Contains(all, "\nchain: valid") {

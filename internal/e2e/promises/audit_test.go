@@ -131,13 +131,14 @@ func (o *observer) badStores() {
 
 	// So many that a verdict leaves some out.
 	checkpoints := o.sh("cd junk; echo */checkpoints")
+	name := func(i int) string { return fmt.Sprintf("%s/ffffffffffff0000-%020d-%064d.v1", checkpoints, 0xffff, i) }
 	for i := range 120 {
-		o.WriteFile(fmt.Sprintf("junk/%s/%d", checkpoints, i), "junk")
+		o.WriteFile("junk/"+name(i), "junk")
 	}
 	o.json("audit verify", "bad checkpoints", "--store", "junk")
 	o.json("audit checkpoints", "bad checkpoints", "--store", "junk")
 	o.json("audit restore", "bad checkpoints", "--store", "junk", "--to", "from-junk")
-	o.json("audit acknowledge", "done", checkpoints+"/0")
+	o.json("audit acknowledge", "done", name(0))
 	o.json("audit verify", "bad checkpoints", "--store", "junk")
 	o.json("audit export", "bad checkpoints", "--store", "junk", "--full")
 	o.json("audit checkpoints", "bad checkpoints", "--store", "junk", "--trust", "home/trust.json")

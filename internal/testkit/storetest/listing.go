@@ -24,11 +24,21 @@ func (s *Server) list(w http.ResponseWriter, query url.Values) {
 	asked, _ := strconv.Atoi(query.Get("max-keys")) // none means the most
 	limit := min(cmp.Or(asked, 1000), cmp.Or(s.faults.MaxKeys, 1000))
 	after := cmp.Or(query.Get("key-marker"), query.Get("continuation-token"), query.Get("start-after"))
+	afterID := query.Get("version-id-marker")
+	google := withVersions && s.faults.Generations
+	if google {
+		after, afterID = query.Get("marker"), query.Get("generation-marker")
+	}
 
 	var body strings.Builder
 	var last row
 	truncated := false
-	for r := range s.rows(query.Get("prefix"), after, query.Get("version-id-marker"), withVersions) {
+	for r := range s.rows(query.Get("prefix"), after, afterID, withVersions) {
+		if google && strings.HasPrefix(r.xml, "<DeleteMarker>") {
+			continue
+		} else if google {
+			r.xml = strings.ReplaceAll(r.xml, "VersionId>", "Generation>")
+		}
 		if truncated = limit == 0; truncated {
 			break
 		}
@@ -36,7 +46,9 @@ func (s *Server) list(w http.ResponseWriter, query url.Values) {
 		last, limit = r, limit-1
 	}
 	root, markers := "ListBucketResult", "<NextContinuationToken>"+last.key+"</NextContinuationToken>"
-	if withVersions {
+	if google {
+		markers = fmt.Sprintf("<NextMarker>%s</NextMarker><NextGenerationMarker>%s</NextGenerationMarker>", url.QueryEscape(last.key), last.id)
+	} else if withVersions {
 		root = "ListVersionsResult"
 		markers = fmt.Sprintf("<NextKeyMarker>%s</NextKeyMarker><NextVersionIdMarker>%s</NextVersionIdMarker>", url.QueryEscape(last.key), last.id)
 	}
@@ -48,6 +60,12 @@ func (s *Server) list(w http.ResponseWriter, query url.Values) {
 
 func (s *Server) rows(prefix, afterKey, afterID string, withVersions bool) iter.Seq[row] {
 	return func(yield func(row) bool) {
+		isObject := func(folder string) bool {
+			return s.faults.HideBelowObjects && len(s.versions[strings.TrimSuffix(folder, "/")]) > 0
+		}
+		if isObject(prefix[:strings.LastIndexByte(prefix, '/')+1]) {
+			return
+		}
 		first, _ := slices.BinarySearch(s.keys, max(prefix, afterKey))
 		folder := afterKey
 		for _, key := range s.keys[first:] {
@@ -56,7 +74,7 @@ func (s *Server) rows(prefix, afterKey, afterID string, withVersions bool) iter.
 				return
 			}
 			if name, _, nested := strings.Cut(rest, "/"); nested {
-				if name = prefix + name + "/"; name != folder && !yield(row{name, "", "<CommonPrefixes><Prefix>" + url.QueryEscape(name) + "</Prefix></CommonPrefixes>"}) {
+				if name = prefix + name + "/"; name != folder && !isObject(name) && !yield(row{name, "", "<CommonPrefixes><Prefix>" + url.QueryEscape(name) + "</Prefix></CommonPrefixes>"}) {
 					return
 				}
 				folder = name

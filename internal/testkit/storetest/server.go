@@ -34,6 +34,8 @@ type Faults struct {
 	RefuseConditions bool // answer 501 to If-None-Match
 	HideAbsence      bool // answer 403 for an absent key, as Amazon does without s3:ListBucket
 	NoMarkers        bool // truncate pages without saying where to go on
+	HideBelowObjects bool // list nothing in a folder whose name an object has, as MinIO does
+	Generations      bool // list and fetch versions in Google's way, which has no delete markers
 	MaxKeys          int  // of a page, if not 0
 	// Intercept sees each request first. It calls serve, or answers by itself.
 	Intercept func(w http.ResponseWriter, r *http.Request, serve http.HandlerFunc)
@@ -201,7 +203,7 @@ func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
 	case key == "":
 		s.list(w, r.URL.Query())
 	default:
-		s.get(w, key, r.URL.Query().Get("versionId"))
+		s.get(w, key, r.URL.Query().Get(map[bool]string{false: "versionId", true: "generation"}[s.faults.Generations]))
 	}
 }
 

@@ -54,6 +54,7 @@ func (s *server) testStore(t *testing.T) {
 		})
 	}
 	t.Run("hidden under object lock", s.testHidden)
+	t.Run("an object in the place of a folder", s.testInTheWay)
 }
 
 // A home is a synthetic one in a working folder, with a backup in "old".
@@ -126,6 +127,31 @@ func (s *server) testHidden(t *testing.T) {
 	}
 }
 
+func (s *server) testInTheWay(t *testing.T) {
+	for _, key := range []string{"spoor/LOG/checkpoints", "spoor/LOG/manifests", "spoor/LOG/pieces", "spoor/LOG", "spoor"} {
+		bucket, h := s.bucket(t, true), newHome(t)
+		h.env = []string{"SPOOR_STORE=" + s.url(bucket)}
+		size := h.grow()
+		key = strings.Replace(key, "LOG", h.exportedFolder("--retain 1d"), 1)
+		_, err := s.admin.PutObject(t.Context(), bucket, key, strings.NewReader("x"), 1, minio.PutObjectOptions{SendContentMd5: true})
+		must.OK(t, err)
+		must.Get(synth.Write(filepath.Join(h.dir, "old"), synth.Options{Records: 400}))
+
+		h.run(1, "export old --full", "bad-store", "forked")
+		h.run(1, "restore --to evidence", "bad-store", fmt.Sprint("1 to ", size))
+		h.run(1, "checkpoints", "bad-store")
+		must.OK(t, s.admin.RemoveObject(t.Context(), bucket, key, minio.RemoveObjectOptions{}))
+		h.run(1, "verify", "bad-store")
+	}
+}
+
+// exportedFolder exports with a mirror, and returns the log's folder.
+func (h *home) exportedFolder(flags string) string {
+	var report struct{ Stores []struct{ Checkpoint string } }
+	must.OK(h.T, json.Unmarshal([]byte(h.run(0, "export --mirror --json "+flags)), &report))
+	return strings.Split(report.Stores[0].Checkpoint, "/")[0]
+}
+
 // testPolicies takes the two policies from the manual, as they stand there.
 func (s *server) testPolicies(t *testing.T) {
 	page, err := os.ReadFile(filepath.Join(testbin.Root(), "docs", "stores.md"))
@@ -152,15 +178,32 @@ func (s *server) testPolicies(t *testing.T) {
 
 	client, err := minio.New(s.admin.EndpointURL().Host, &minio.Options{Creds: as(job), Region: "us-east-1"})
 	must.OK(t, err)
-	var report struct{ Stores []struct{ Checkpoint string } }
-	must.OK(t, json.Unmarshal([]byte(h.run(0, "export --mirror --retain 1d --json")), &report))
-	name := report.Stores[0].Checkpoint
-	if client.RemoveObject(t.Context(), "audit", "spoor/"+name, minio.RemoveObjectOptions{}) == nil {
+	folder := h.exportedFolder("--retain 1d")
+	log := "spoor/" + folder
+	put := func(key string) error {
+		_, err := client.PutObject(t.Context(), "audit", key, strings.NewReader("x"), 1, minio.PutObjectOptions{SendContentMd5: true})
+		return err
+	}
+	for _, kind := range []string{"alarms", "checkpoints", "cosignatures", "heartbeats", "identity", "manifests", "pieces", "stubs", "timestamps"} {
+		must.OK(t, put(log+"/"+kind+"/.stray.v1"))
+		if put(log+"/"+kind) == nil || put(log) == nil || put("spoor") == nil {
+			t.Errorf("the job can put an object in the place of %s, or above it", kind)
+		}
+		// MinIO keeps an object's versions in a file of this name. It may refuse the key.
+		_ = put(log + "/" + kind + "/xl.meta/x.v1")
+	}
+	if client.RemoveObject(t.Context(), "audit", log+"/checkpoints/.stray.v1", minio.RemoveObjectOptions{}) == nil {
 		t.Error("the job can delete")
 	}
+	h.run(0, "verify", "rollback: ruled out")
 	h.run(3, "export --store s3://audit/elsewhere?endpoint="+s.endpoint, "403")
 
-	as(strings.ReplaceAll(job, "spoor/*", "spoor/"+strings.Split(name, "/")[0]+"/*"))
+	// Release 1 documented a policy that allows any name in the log's folder.
+	as(regexp.MustCompile(`spoor/\*[^"]*`).ReplaceAllString(job, log+"/*"))
+	h.grow()
+	h.run(0, "export --mirror --retain 1d --full --existing")
+
+	as(strings.NewReplacer("spoor/*/", log+"/", "spoor/*", log+"/*").Replace(job))
 	h.grow()
 	h.run(0, "export --mirror --retain 1d --full")
 	neighbour := newHome(t)

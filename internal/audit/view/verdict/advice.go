@@ -3,6 +3,7 @@ package verdict
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/spoor-audit/spoor/verify"
 )
@@ -14,7 +15,15 @@ const (
 		"run 'sp recover --reason TEXT', after which export works again."
 	adviceForeign    = "Check that the path and the trust file are the ones you mean; if they are, the log was replaced. After 'sp recover', the successor has a trust file of its own."
 	adviceCheckpoint = "Find out who can write to the store. Once the object is explained, 'sp audit acknowledge NAME' makes verify and export skip it."
-	adviceBundle     = "Do not rely on this bundle. Ask its sender to run 'sp audit bundle' again."
+	adviceStore      = "Find out who can write to the store, and have its administrator remove every version of that object. If it is locked, " +
+		"'sp audit acknowledge NAME' makes verify and export go on with what they can fetch by name."
+	adviceSuccession = "Find out why the old log ended there; 'sp audit restore' fetches its lost records from a mirror. " +
+		"Then 'sp audit acknowledge NAME --trust FILE', with the location above and the old log's trust file, settles it."
+	adviceAbsent = "Check the path first. If the journal did lie there, it was deleted: 'sp audit restore' fetches it from a mirror, " +
+		"and 'sp recover --reason TEXT' starts a successor."
+	adviceCopy = "If this is a copy that was made while the broker ran, that alone can be the cause. Copy the head first and then the segments, " +
+		"and copy again if the broker sealed meanwhile; or stop the broker, or copy a snapshot of the disk."
+	adviceBundle = "Do not rely on this bundle. Ask its sender to run 'sp audit bundle' again."
 )
 
 // writeAdvice explains each cause that was found, and says what to do.
@@ -35,6 +44,10 @@ func (v *Facts) writeAdvice(p *page) {
 			steps = append(steps, step)
 		}
 	}
+	// A copy has its head from one moment, and each segment from another.
+	if !v.Bundle && v.Has(verify.Truncated, verify.Missing, verify.BadHead) {
+		steps = slices.Insert(steps, 0, adviceCopy)
+	}
 	for _, step := range steps {
 		p.line("next", "%s", step)
 	}
@@ -43,6 +56,12 @@ func (v *Facts) writeAdvice(p *page) {
 // Advice says what to do about a finding in a journal or a store.
 func Advice(f verify.Finding) string {
 	switch {
+	case isSuccession(f):
+		return adviceSuccession
+	case strings.HasPrefix(f.Detail, absentDetail):
+		return adviceAbsent
+	case f.Cause == verify.BadStore:
+		return adviceStore
 	case f.Cause == verify.RolledBack || f.Cause == verify.Forked:
 		return adviceRollback
 	case f.Cause == verify.BadCheckpoint:

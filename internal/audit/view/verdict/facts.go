@@ -16,6 +16,8 @@ type Facts struct {
 	// SelfExcused is true if checkpoints were skipped on the word of a trust file
 	// that whoever rolled the journal back could have edited.
 	SelfExcused bool
+	MayHide     bool // a store could hold checkpoints that it does not list
+	Absent      bool // there is no journal at the path
 	OtherLog    bool // record 1 is not the one that --trust names
 
 	// Bundle says that a bundle was checked. Session is its session, which is

@@ -2,6 +2,7 @@ package verdict
 
 import (
 	"fmt"
+	"strings"
 
 	"github.com/spoor-audit/spoor/verify"
 )
@@ -36,11 +37,30 @@ func Describe(f verify.Finding) string {
 }
 
 func location(f verify.Finding) string {
-	switch f.Cause {
-	case verify.RolledBack, verify.Forked, verify.BadCheckpoint:
+	switch {
+	case f.Cause == verify.BadStore || isSuccession(f) || strings.Contains(f.File, "/manifests/"):
+		return "object " + f.File
+	case f.Cause == verify.RolledBack || f.Cause == verify.Forked || f.Cause == verify.BadCheckpoint:
 		return "checkpoint " + f.File
 	}
 	return fmt.Sprintf("%s, byte %d", f.File, f.Offset)
+}
+
+// isSuccession reports whether a finding rests on what a successor said.
+func isSuccession(f verify.Finding) bool {
+	return f.Cause != verify.BadStore && strings.Contains(f.File, "/identity/succession-")
+}
+
+const absentDetail = "there is no journal at "
+
+// SayAbsent rewords the finding on a folder with no journal. It may have been
+// deleted, but the path may as well be mistyped.
+func SayAbsent(result *verify.Result, path string) {
+	for i, f := range result.Findings {
+		if f.Cause == verify.RolledBack {
+			result.Findings[i].Detail = fmt.Sprintf("%s%s, and the store shows %d records", absentDetail, path, f.Through)
+		}
+	}
 }
 
 func describeRange(r verify.Range) string {

@@ -78,7 +78,8 @@ func describeRanges(ranges []verify.Range) string {
 	return strings.Join(parts, ", ")
 }
 
-func (v *Facts) has(causes ...verify.Cause) bool {
+// Has reports whether a finding has one of the causes.
+func (v *Facts) Has(causes ...verify.Cause) bool {
 	return slices.ContainsFunc(v.Findings, func(f verify.Finding) bool { return slices.Contains(causes, f.Cause) })
 }
 
@@ -108,7 +109,9 @@ func (v *Facts) writeChecks(p *page) {
 	switch beyond := v.Last - min(v.Covered, v.Last); {
 	case v.Bundle:
 		p.line("rollback", "not checked (the bundle rests on its checkpoint of size %d)", v.Covered)
-	case v.has(verify.RolledBack, verify.Forked):
+	case v.Absent && v.Has(verify.RolledBack):
+		p.line("rollback", "found, if this is the log's path: the store has checkpoints, and there is no journal here")
+	case v.Has(verify.RolledBack, verify.Forked):
 		p.line("rollback", "found; the journal contradicts a stored checkpoint")
 	case len(v.Stores) == 0:
 		p.line("rollback", "not checked (give --store; an older copy of this journal would pass too)")
@@ -116,6 +119,8 @@ func (v *Facts) writeChecks(p *page) {
 		p.line("rollback", "no verdict (no checkpoint could be relied on)")
 	case v.SelfExcused:
 		p.line("rollback", "not ruled out (the home's own trust file skips a stored checkpoint; give --trust a copy kept off this machine)")
+	case v.MayHide:
+		p.line("rollback", "no sign of one through sequence %d, but hidden checkpoints could not be looked for", v.Covered)
 	case beyond == 1:
 		p.line("rollback", "ruled out through sequence %d; 1 record lies beyond", v.Covered)
 	default:

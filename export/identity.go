@@ -1,0 +1,171 @@
+package export
+
+import (
+	"context"
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"io/fs"
+	"path"
+	"strings"
+
+	"github.com/spoor-audit/spoor/chain"
+	"github.com/spoor-audit/spoor/checkpoint"
+	"github.com/spoor-audit/spoor/verify"
+)
+
+const (
+	identityTitle = "spoor identity v1"
+	// maxIdentityObjects bounds how many are read. A log has one for each
+	// change of its keys, and one for each predecessor.
+	maxIdentityObjects = 2048
+)
+
+// An identity is what a log says of itself: its record 1, which names it and its
+// predecessor, and its checkpoint keys.
+type identity struct {
+	first chain.Record
+	keys  []string
+}
+
+func (id identity) origin() chain.Origin {
+	origin, _ := chain.ParseOrigin(id.first) // it was checked when it was read
+	return origin
+}
+
+func (id identity) text() string {
+	text := fmt.Sprintf("%s\norigin %s\nrecord %s\n", identityTitle, id.origin().Name, base64.StdEncoding.EncodeToString(id.first))
+	for _, key := range id.keys {
+		text += "key " + key + "\n"
+	}
+	return text
+}
+
+func parseIdentity(text string) (id identity, err error) {
+	fields := noteFields(text)
+	record, _ := base64.StdEncoding.DecodeString(fields.first("record")) // ParseRecord refuses what is left
+	id.keys = fields["key"]
+	if id.first, err = chain.ParseRecord(record); err == nil {
+		_, err = chain.ParseOrigin(id.first)
+	}
+	if err != nil || !id.first.Follows(chain.Digest{}) || id.text() != text {
+		return identity{}, errors.New("malformed identity")
+	}
+	return id, nil
+}
+
+// identityOf reads record 1 of a journal that has been verified against trust.
+func identityOf(journal fs.FS, trust *checkpoint.Trust) (identity, error) {
+	f, err := chain.OpenFile(journal, chain.SegmentID{Journal: chain.Sessions, First: 1}.Path())
+	if err != nil {
+		return identity{}, err
+	}
+	defer f.Close()
+	first := chain.NewScanner(f, chain.SegmentHeaderBytes, f.Size, 1024).Peek()
+	if first == nil || first.Hash(chain.Digest{}) != trust.FirstDigest || !first.Follows(chain.Digest{}) {
+		return identity{}, fmt.Errorf("record 1 %w", ErrChanged)
+	}
+	return identity{first, trust.Keys}, nil
+}
+
+// statementName names an object in the identity folder by its text, so that it
+// is shipped once, and so that to acknowledge the name is to acknowledge that text.
+func (s logFolder) statementName(text string) string {
+	kind := "log-"
+	if strings.HasPrefix(text, successionTitle) {
+		kind = "succession-"
+	}
+	return s.path(identityDir, kind+shortHash([]byte(text))+versionSuffix)
+}
+
+// addStatements adds those that the identity folder lacks.
+func (s logFolder) addStatements(ctx context.Context, signer *checkpoint.Signer, texts []string) error {
+	present := map[string]bool{}
+	for o, err := range s.listContent(ctx, identityDir) {
+		if err != nil {
+			return err
+		}
+		present[o.Name] = true
+	}
+	for _, text := range texts {
+		if present[s.statementName(text)] {
+			continue
+		}
+		signed, err := signer.SignText(ctx, text)
+		if err == nil {
+			_, err = s.add(ctx, s.statementName(text), signed)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// statements is what a log's identity folder holds.
+type statements struct {
+	identities  []identity
+	successions []storedSuccession
+	findings    []verify.Finding // for objects that are not what their names say
+}
+
+// readStatements checks no signature. An identity counts for as much as its
+// record 1, which a trust file names, and a succession can only accuse.
+func (s logFolder) readStatements(ctx context.Context, prefix string) (found statements, err error) {
+	count := 0
+	for o, err := range s.listContent(ctx, identityDir) {
+		if err != nil {
+			return found, err
+		}
+		if !strings.HasPrefix(path.Base(o.Name), prefix) || !statementPattern.MatchString(path.Base(o.Name)) {
+			continue
+		}
+		if count++; count > maxIdentityObjects {
+			return found, fmt.Errorf("%s has more than %d objects, which is the limit", path.Dir(o.Name), maxIdentityObjects)
+		}
+		signed, err := s.get(ctx, o, checkpoint.MaxNoteBytes)
+		if err != nil {
+			return found, err
+		}
+		found.add(s, o.Name, signed)
+	}
+	return found, nil
+}
+
+func (found *statements) add(s logFolder, name string, signed []byte) {
+	text, _ := splitNote(signed)
+	if s.statementName(string(text)) == name {
+		if id, err := parseIdentity(string(text)); err == nil && logDir(id.origin().Name) == s.dir {
+			found.identities = append(found.identities, id)
+			return
+		}
+		if told, by, err := parseSuccession(string(text)); err == nil && logDir(by) == s.dir {
+			found.successions = append(found.successions, storedSuccession{told, by, name})
+			return
+		}
+	}
+	found.findings = append(found.findings, verify.Finding{
+		Cause: verify.BadStore, Sequence: 1, Through: 1, File: name,
+		Detail: fmt.Sprintf("store %s: the object is not what its name says, and may stand in the place of the true one", s.store),
+	})
+}
+
+// fields are the lines of a note, by their first word. Its parser encodes again
+// and compares, so their order and number need no check.
+type fields map[string][]string
+
+func noteFields(text string) fields {
+	f := fields{}
+	for line := range strings.Lines(text) {
+		name, value, _ := strings.Cut(strings.TrimSuffix(line, "\n"), " ")
+		f[name] = append(f[name], value)
+	}
+	return f
+}
+
+func (f fields) first(name string) string {
+	if len(f[name]) == 0 {
+		return ""
+	}
+	return f[name][0]
+}

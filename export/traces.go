@@ -1,0 +1,197 @@
+package export
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/spoor-audit/spoor/chain"
+	"github.com/spoor-audit/spoor/checkpoint"
+	"github.com/spoor-audit/spoor/verify"
+)
+
+// A trace is a manifest or a cosigned note whose checkpoint is not in the store.
+// If the journal agrees with it, an export was interrupted. If not, someone has
+// deleted the checkpoint and not this.
+type trace struct {
+	storedCheckpoint
+	// last is the digest of a manifest's last record. A manifest is compared by
+	// that, since its root is only in its name, which nobody signed.
+	last chain.Digest
+}
+
+func (t trace) isManifest() bool { return t.last != chain.Digest{} }
+
+// readTraces follows the checkpoints, and goes to the same depth.
+func (s *storeScan) readTraces(ctx context.Context, kind string, depth depth) error {
+	var batch []Object
+	for o, err := range s.listContent(ctx, kind) {
+		if err != nil {
+			return err
+		}
+		t, ok := treeInName(o.Name)
+		if ok && depth == newestCheckpoint && t.size < s.newestEvidence() {
+			break
+		}
+		if !ok || s.accounted[t] {
+			continue
+		}
+		if s.isAcknowledged(o.Name) {
+			s.note("%s is skipped, because the trust file acknowledges it", o.Name)
+			s.skipped++
+			continue
+		}
+		if err := newerLayout(o.Name); err != nil {
+			s.fail(err)
+			continue
+		}
+		batch = append(batch, o)
+		if len(batch) == batchObjects || depth == newestCheckpoint {
+			if err := s.checkTraces(ctx, kind, batch); err != nil {
+				return err
+			}
+			batch = batch[:0]
+		}
+	}
+	return s.checkTraces(ctx, kind, batch)
+}
+
+// newestEvidence returns the size of the newest object that a trusted key signed.
+func (s *storeScan) newestEvidence() uint64 {
+	size := s.newest.size
+	for _, t := range s.traces {
+		if t.trusted {
+			size = max(size, t.size)
+		}
+	}
+	return size
+}
+
+func (s *storeScan) checkTraces(ctx context.Context, kind string, objects []Object) error {
+	if s.layout.hides(checkpointsDir) {
+		if err := s.fetchHiddenCheckpoints(ctx, objects); err != nil {
+			return err
+		}
+	}
+	found := make([]trace, len(objects))
+	err := inParallel(len(objects), workers, func(i int) error {
+		content, err := s.get(ctx, objects[i], checkpoint.MaxNoteBytes)
+		if err == nil {
+			found[i] = s.openTrace(kind, objects[i].Name, content)
+		}
+		return err
+	})
+	for _, t := range found {
+		if t.size > 0 && !s.accounted[t.tree] {
+			s.traces = append(s.traces, t)
+		}
+	}
+	return err
+}
+
+// fetchHiddenCheckpoints asks for those that go with the objects, by name.
+func (s *storeScan) fetchHiddenCheckpoints(ctx context.Context, objects []Object) error {
+	var hidden []Object
+	for _, o := range objects {
+		t, _ := treeInName(o.Name)
+		if c := (Object{Name: s.checkpointName(t)}); s.isWorthReading(c) {
+			hidden = append(hidden, c)
+		}
+	}
+	return s.checkBatch(ctx, slices.Compact(hidden))
+}
+
+// openTrace returns a trace of size 0 for an object that is no evidence.
+func (s *storeScan) openTrace(kind, name string, content []byte) trace {
+	if kind == cosignaturesDir {
+		c, flaw := s.checkObject(name, content)
+		if flaw != nil {
+			return trace{}
+		}
+		c.signed = nil
+		return trace{storedCheckpoint: c}
+	}
+	m, err := s.openManifest(content)
+	named, _ := treeInName(name)
+	// As with a checkpoint, an unknown signer can convict a journal.
+	if err != nil && !errors.Is(err, checkpoint.ErrUnknownSigner) || m.head.Size != named.size {
+		return trace{}
+	}
+	return trace{storedCheckpoint{tree: named, name: name, trusted: err == nil}, m.head.Digest}
+}
+
+// openManifest returns the manifest also with [checkpoint.ErrUnknownSigner].
+func (s *storeScan) openManifest(signed []byte) (manifest, error) {
+	text, _ := splitNote(signed)
+	m, err := parseManifest(string(text))
+	if err == nil && logDir(m.origin) != s.dir {
+		err = fmt.Errorf("%w: a manifest is of another log", errBadMirror)
+	}
+	if err == nil && s.trust != nil {
+		_, err = s.trust.OpenText(signed)
+	}
+	return m, err
+}
+
+// A manifestCheck compares a journal with the manifests that have no checkpoint.
+type manifestCheck struct {
+	manifests []trace
+	digests   map[uint64]chain.Digest // the journal's, at their sizes
+}
+
+// watch makes a run of the verifier note the digests that are needed.
+func (c *manifestCheck) watch(opts *verify.Options) {
+	if len(c.manifests) == 0 {
+		return
+	}
+	c.digests = map[uint64]chain.Digest{}
+	for _, m := range c.manifests {
+		c.digests[m.size] = m.last
+	}
+	next := opts.Visit
+	opts.Visit = func(e *verify.Entry) error {
+		if _, wanted := c.digests[e.Record.Sequence()]; wanted && e.Linked {
+			c.digests[e.Record.Sequence()] = e.Record.Digest()
+		}
+		if next == nil {
+			return nil
+		}
+		return next(e)
+	}
+}
+
+// judge adds the findings for the longest manifest that lies beyond the journal,
+// and for the shortest that it contradicts.
+func (c *manifestCheck) judge(result *verify.Result) {
+	size := max(result.Last, result.Head.Size)
+	var beyond, other trace
+	for _, m := range c.manifests {
+		if m.size > max(size, beyond.size) {
+			beyond = m
+		} else if m.size <= size && c.digests[m.size] != m.last && (other.size == 0 || m.size < other.size) {
+			other = m
+		}
+	}
+	if other.size > 0 && !slices.ContainsFunc(result.Findings, isFork) {
+		from := uint64(1)
+		if result.Covered < other.size {
+			from = result.Covered + 1
+		}
+		detail := fmt.Sprintf("a signed manifest of size %d ends in another record than the journal has there", other.size)
+		addFork(result, verify.Finding{Sequence: from, Through: other.size, File: other.name, Detail: detail})
+	}
+	if beyond.size == 0 {
+		return
+	}
+	if i := slices.IndexFunc(result.Findings, isRollback); i >= 0 {
+		if result.Findings[i].Through >= beyond.size {
+			return
+		}
+		result.Findings = slices.Delete(result.Findings, i, i+1)
+	}
+	result.Add(verify.Finding{
+		Cause: verify.RolledBack, Sequence: size + 1, Through: beyond.size, File: beyond.name,
+		Detail: fmt.Sprintf("a signed manifest covers %d records, and the journal has %d; its checkpoint is not in the store", beyond.size, size),
+	})
+}
