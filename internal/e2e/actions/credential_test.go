@@ -57,7 +57,10 @@ func TestEveryKindIsStoredAndNoSecretIsSeen(t *testing.T) {
 		"ssh --host build.example --secret-file key.pem":                {Hosts: []string{"build.example:22"}, Secret: credential.Secret(key)},
 	} {
 		id := strings.Fields(flags)[0]
-		fmt.Fprint(&seen, w.MustWithSecret(strings.Fields("credential add "+id+" --secret-file token --kind "+flags)...))
+		if want.Secret == "" {
+			flags += " --secret-file token"
+		}
+		fmt.Fprint(&seen, w.MustWithSecret(strings.Fields("credential add "+id+" --kind "+flags)...))
 		got := stored(t, w)[id]
 		if want.Kind, want.Approve, want.Changed = credential.Kind(id), credential.PerCall, got.Changed; want.Secret == "" {
 			want.Secret = token
