@@ -11,6 +11,8 @@ import (
 	"os"
 
 	"github.com/klauspost/compress/zstd"
+
+	"github.com/spoor-audit/spoor/chain"
 )
 
 // ErrNotBundle means that a file is something else, as opposed to a damaged bundle.
@@ -61,6 +63,9 @@ type container struct {
 
 	source  *source
 	decoder *zstd.Decoder
+	// entriesLeft is how many more the file has room for. Each holds a digest,
+	// which no compression shrinks.
+	entriesLeft int64
 }
 
 // openFile opens a regular file. It looks first, since opening a pipe blocks.
@@ -101,8 +106,19 @@ func openContainer(ctx context.Context, file io.ReaderAt, size int64) (*containe
 	if err != nil {
 		return nil, err
 	}
-	c.r = &boundedReader{c.decoder, maxExpansion*size + expansionSlack}
+	// The parser reads a few bytes at a time.
+	c.r = &boundedReader{bufio.NewReader(c.decoder), maxExpansion*size + expansionSlack}
+	c.entriesLeft = size / chain.DigestBytes
 	return c, nil
+}
+
+// entry refuses a flood of tiny entries, each of which would cost a finding.
+func (c *container) entry(e *entry) error {
+	if c.entriesLeft == 0 {
+		return fmt.Errorf("%w: it has more entries than a file of its size can hold", errMalformed)
+	}
+	c.entriesLeft--
+	return c.parser.entry(e)
 }
 
 func (c *container) close() { c.decoder.Close() }
