@@ -3,9 +3,7 @@ package catalog
 import (
 	"cmp"
 	"encoding/json"
-	"errors"
 	"fmt"
-	"maps"
 	"math"
 	"path/filepath"
 	"regexp"
@@ -13,8 +11,6 @@ import (
 	"strconv"
 	"strings"
 	"time"
-
-	"github.com/pelletier/go-toml/v2"
 
 	"github.com/spoor-audit/spoor/internal/broker/vault/credential"
 	"github.com/spoor-audit/spoor/internal/host/file"
@@ -44,7 +40,10 @@ func Load(catalogPath string, kinds []Kind) (Source, *Catalog, error) {
 		return Source{}, nil, err
 	}
 	source := Source{Text: string(text)}
-	catalog, err := compile(source.Text, kinds, func(name string) (string, error) {
+	catalog, err := compile(source.Text, false, kinds, func(name string) (string, error) {
+		if source.Files[name] != "" {
+			return source.Files[name], nil
+		}
 		location := name
 		if !filepath.IsAbs(name) {
 			location = filepath.Join(filepath.Dir(catalogPath), name)
@@ -61,7 +60,7 @@ func Load(catalogPath string, kinds []Kind) (Source, *Catalog, error) {
 
 // Compile checks a stored catalog. The error for one with mistakes is [Problems].
 func Compile(source Source, kinds []Kind) (*Catalog, error) {
-	return compile(source.Text, kinds, func(name string) (string, error) {
+	return compile(source.Text, true, kinds, func(name string) (string, error) {
 		if source.Files[name] == "" {
 			return "", fmt.Errorf("%s is not stored with the catalog", name)
 		}
@@ -71,27 +70,54 @@ func Compile(source Source, kinds []Kind) (*Catalog, error) {
 
 type compiler struct {
 	catalog  *Catalog
-	lines    lines
+	document *setting
+	stored   bool // it comes from a vault, and not from a file
 	readCA   func(name string) (string, error)
 	builtIn  []string // the tools whose names a kind fixes
 	problems Problems
 	// misspelt has the keys that an unknown key was probably meant to be.
 	misspelt map[string]bool
+
+	patterns     map[string]*regexp.Regexp
+	patternSteps int
+	schemas      int
 }
 
-func compile(text string, kinds []Kind, readCA func(string) (string, error)) (*Catalog, error) {
-	var document map[string]any
-	if err := toml.Unmarshal([]byte(text), &document); err != nil {
-		return nil, Problems{syntaxProblem(text, err)}
+func compile(text string, stored bool, kinds []Kind, readCA func(string) (string, error)) (*Catalog, error) {
+	document, err := readTOML(text)
+	if err == nil && !stored {
+		err = checkPaths(document)
 	}
-	if nesting(document) > maxNesting {
-		return nil, Problems{{Line: 1, Message: fmt.Sprintf("tables and lists are nested more than %d deep", maxNesting), Suggestion: "flatten them"}}
+	if err != nil {
+		return nil, err
 	}
 	c := &compiler{
-		catalog: &Catalog{entries: map[string]*Entry{}, offers: map[string]Offer{}},
-		lines:   indexLines([]byte(text)), readCA: readCA, misspelt: map[string]bool{},
+		catalog:  &Catalog{entries: map[string]*Entry{}, offers: map[string]Offer{}},
+		document: document, stored: stored, readCA: readCA,
+		misspelt: map[string]bool{}, patterns: map[string]*regexp.Regexp{},
 	}
-	top := Table{c, nil, c.asJSON(nil, document).(map[string]any)}
+	complete := c.describe(kinds)
+	byLine := func(a, b Problem) int { return cmp.Or(cmp.Compare(a.Line, b.Line), cmp.Compare(a.Key, b.Key)) }
+	slices.SortStableFunc(c.problems, byLine)
+	slices.SortStableFunc(c.catalog.Warnings, byLine)
+	if !complete {
+		last := c.problems[len(c.problems)-1]
+		c.problems = append(c.problems, Problem{Line: last.Line, Message: "the check stopped after too many mistakes", Suggestion: "mend these, and check again"})
+	}
+	if len(c.problems) > 0 {
+		return nil, slices.Compact(c.problems)
+	}
+	return c.catalog, nil
+}
+
+// describe lets each kind read its tables, and reports whether all got to the end.
+func (c *compiler) describe(kinds []Kind) (complete bool) {
+	defer func() {
+		if cause := recover(); cause != nil && cause != (tooManyProblems{}) {
+			panic(cause)
+		}
+	}()
+	top := Table{c, nil, c.asJSON(nil, c.document.value()).(map[string]any)}
 	var sections []string
 	sections, c.builtIn = Names(kinds)
 	top.Only(sections...)
@@ -101,52 +127,7 @@ func compile(text string, kinds []Kind, readCA func(string) (string, error)) (*C
 	if len(c.catalog.entries) == 0 {
 		c.Warn(nil, "add an [actions.NAME] table, unless agents should have no tool", "the catalog offers nothing")
 	}
-	byLine := func(a, b Problem) int { return cmp.Or(cmp.Compare(a.Line, b.Line), cmp.Compare(a.Key, b.Key)) }
-	slices.SortStableFunc(c.problems, byLine)
-	slices.SortStableFunc(c.catalog.Warnings, byLine)
-	if len(c.problems) > 0 {
-		return nil, slices.Compact(c.problems)
-	}
-	return c.catalog, nil
-}
-
-func syntaxProblem(text string, err error) Problem {
-	problem := Problem{Line: 1, Message: "not valid TOML: " + strings.TrimPrefix(err.Error(), "toml: "), Suggestion: "check the quotes, brackets and commas here"}
-	var located *toml.DecodeError
-	if errors.As(err, &located) {
-		problem.Line, _ = located.Position()
-	}
-	all := strings.Split(text, "\n")
-	switch line := all[min(max(problem.Line, 1), len(all))-1]; {
-	case strings.Contains(problem.Message, "already"):
-		problem.Suggestion = "keep one of the two, or rename one"
-	case strings.Contains(problem.Message, "escape"):
-		problem.Suggestion = `put text with backslashes in single quotes, as in '^\d+$'`
-	case strings.ContainsAny(line, "“”‘’"):
-		problem.Suggestion = "use straight quotes"
-	case strings.Contains(line, "\u00a0"):
-		problem.Message, problem.Suggestion = "not valid TOML: a no-break space", "replace each no-break space with an ordinary one"
-	case strings.HasPrefix(line, "```"):
-		problem.Suggestion = "remove the Markdown fence"
-	case !strings.ContainsAny(line, `"'[{`):
-		problem.Suggestion = `write key = "value", with text in quotes`
-	}
-	return problem
-}
-
-func nesting(value any) int {
-	var children []any
-	switch value := value.(type) {
-	case map[string]any:
-		children = slices.Collect(maps.Values(value))
-	case []any:
-		children = value
-	}
-	deepest := 0
-	for _, child := range children {
-		deepest = max(deepest, 1+nesting(child))
-	}
-	return deepest
+	return true
 }
 
 // asJSON turns decoded TOML into what decoded JSON would be, with exact numbers.
@@ -177,11 +158,14 @@ func (c *compiler) asJSON(at Path, value any) any {
 }
 
 func (c *compiler) problem(at Path, suggestion, format string, args ...any) Problem {
-	return Problem{c.lines.of(at), strings.Join(at, "."), fmt.Sprintf(format, args...), suggestion}
+	return Problem{c.document.lineOf(at), strings.Join(at, "."), fmt.Sprintf(format, args...), suggestion}
 }
 
-// Fail reports a mistake, and how to mend it.
+// Fail reports a mistake, and how to mend it. After too many, it does not return.
 func (c *compiler) Fail(at Path, suggestion, format string, args ...any) {
+	if len(c.problems) == maxProblems {
+		panic(tooManyProblems{})
+	}
 	c.problems = append(c.problems, c.problem(at, suggestion, format, args...))
 }
 

@@ -1,7 +1,6 @@
 package catalog
 
 import (
-	"cmp"
 	"fmt"
 	"strings"
 )
@@ -56,29 +55,24 @@ func Nearest(word string, choices []string) string {
 		if len(word) > longest || len(choice) > longest || max(len(word)-len(choice), len(choice)-len(word)) >= least {
 			continue
 		}
-		if d := distance(strings.ToLower(word), strings.ToLower(choice)); d < least {
+		if d := distance(strings.ToLower(word), strings.ToLower(choice), least); d < least {
 			best, least = choice, d
 		}
 	}
 	return best
 }
 
-// distance counts the edits between two words. A swap of neighbours is one.
-func distance(a, b string) int {
-	rows := make([][]int, len(a)+1)
-	for i := range rows {
-		rows[i] = make([]int, len(b)+1)
-		for j := range rows[i] {
-			if i == 0 || j == 0 {
-				rows[i][j] = i + j
-				continue
-			}
-			differ := cmp.Compare(a[i-1], b[j-1]) & 1
-			rows[i][j] = min(rows[i-1][j]+1, rows[i][j-1]+1, rows[i-1][j-1]+differ)
-			if i > 1 && j > 1 && a[i-1] == b[j-2] && a[i-2] == b[j-1] {
-				rows[i][j] = min(rows[i][j], rows[i-2][j-2]+1)
-			}
-		}
+// distance counts the edits between two words, up to limit. A swap of neighbours is one.
+func distance(a, b string, limit int) int {
+	for a != "" && b != "" && a[0] == b[0] {
+		a, b = a[1:], b[1:]
 	}
-	return rows[len(a)][len(b)]
+	if a == "" || b == "" || limit <= 1 {
+		return min(len(a)+len(b), limit)
+	}
+	rest := min(distance(a[1:], b, limit-1), distance(a, b[1:], limit-1), distance(a[1:], b[1:], limit-1))
+	if len(a) > 1 && len(b) > 1 && a[0] == b[1] && a[1] == b[0] {
+		rest = min(rest, distance(a[2:], b[2:], limit-1))
+	}
+	return 1 + rest
 }

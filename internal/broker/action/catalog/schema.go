@@ -78,10 +78,12 @@ func (t Table) arguments() Arguments {
 
 func (t Table) argument() *Argument {
 	before := len(t.problems)
+	schemasBefore := t.schemas
 	arg := &Argument{
 		Schema:    t.schema(ownKeys, true),
 		Sensitive: t.Flag("sensitive", false), optional: t.Flag("optional", false), Slashes: t.Choice("slashes", "encode", "keep"),
 	}
+	t.checkSchemaCount(t.schemas - schemasBefore)
 	if len(t.problems) > before {
 		return arg
 	}
@@ -91,6 +93,7 @@ func (t Table) argument() *Argument {
 	compiler := jsonschema.NewCompiler()
 	compiler.DefaultDraft(jsonschema.Draft2020)
 	compiler.AssertFormat()
+	compiler.UseRegexpEngine(t.compilePattern)
 	const location = "urn:spoor:argument"
 	err := compiler.AddResource(location, arg.Schema)
 	if err == nil {
@@ -127,6 +130,7 @@ func (t Table) failSchema(err error) {
 // would restrict nothing. It returns a copy in which an object has only its
 // listed properties, except where that would change a "not".
 func (t Table) schema(extra []string, closed bool) map[string]any {
+	t.schemas++
 	t.Only(slices.Concat(keywords, extra)...)
 	schema := maps.Clone(t.Values)
 	for _, key := range extra {
@@ -155,7 +159,7 @@ func (t Table) schema(extra []string, closed bool) map[string]any {
 	}
 	if properties := t.Table("properties"); properties.Values != nil {
 		checked := map[string]any{}
-		for name := range properties.Values {
+		for _, name := range SortedKeys(properties.Values) {
 			checked[name] = properties.Table(name).schema(nil, closed)
 		}
 		schema["properties"] = checked
@@ -195,7 +199,9 @@ func (t Table) isTyped() bool {
 
 func (t Table) checkPattern(restricts bool) {
 	pattern := get(t, "pattern", "a string", `'^[a-z]+$'`, "^$")
-	if _, err := regexp.Compile(pattern); err != nil {
+	if !t.affords(pattern) {
+		t.Fail(t.At("pattern"), "use + or * with maxLength, in place of large counts in braces", "the catalog's patterns are too large together")
+	} else if _, err := t.compilePattern(pattern); err != nil {
 		t.Fail(t.At("pattern"), "use RE2 syntax, which has no lookaround or backreferences", "%v", err)
 	} else if restricts && (!strings.HasPrefix(pattern, "^") || !strings.HasSuffix(pattern, "$")) {
 		t.Warn(t.At("pattern"), "start it with ^ and end it with $", "passes any value that merely contains a match")
