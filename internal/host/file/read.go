@@ -36,6 +36,10 @@ func ReadText(path string, limit int64) ([]byte, error) {
 // CleanText drops a byte order mark, decodes UTF-16 that has one, and turns CRLF
 // and CR into LF. Line numbers stay the same.
 func CleanText(data []byte) []byte {
+	hasMark := len(data) > 0 && (data[0] == 0xef || data[0] >= 0xfe)
+	if !hasMark && bytes.IndexByte(data, '\r') < 0 {
+		return data // and spare a large file three copies
+	}
 	if decoded, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data); err == nil {
 		data = decoded
 	}

@@ -25,38 +25,38 @@ type Operation struct {
 	Path    string `json:"path"`
 	Summary string `json:"summary"`
 
-	spec       *openapi3.Operation
-	parameters openapi3.Parameters
-	server     string
+	source *description
 }
+
+// methods are the keys of a path that hold an operation.
+var methods = []string{"get", "put", "post", "delete", "options", "head", "patch", "trace", "connect", "query"}
 
 // Load returns the operations in a JSON or YAML file, by path. It follows no
 // reference out of the file.
 func Load(path string) ([]Operation, error) {
-	data, err := file.ReadText(path, maxFile)
+	text, err := file.ReadText(path, maxFile)
 	if err != nil {
 		return nil, err
 	}
-	document, err := openapi3.NewLoader().LoadFromData(data)
+	source, err := readDescription(path, text)
 	if err != nil {
-		return nil, fmt.Errorf("%s is not a self-contained OpenAPI 3 file: %w", path, err)
+		return nil, source.unusable(err)
 	}
-	if !strings.HasPrefix(document.OpenAPI, "3.") {
+	if !strings.HasPrefix(source.top.get("openapi").text(), "3.") {
 		return nil, fmt.Errorf("%s is not OpenAPI 3; a Swagger 2 file must be converted first", path)
 	}
 	var operations []Operation
-	for path, item := range document.Paths.Map() {
-		if item == nil || !strings.HasPrefix(path, "/") {
+	for path, item := range source.top.get("paths").members() {
+		if !strings.HasPrefix(path, "/") {
 			continue
 		}
-		for method, spec := range item.Operations() {
-			servers := slices.Concat(item.Servers, document.Servers)
-			if spec.Servers != nil {
-				servers = slices.Concat(*spec.Servers, servers)
-			}
+		if item, err = source.follow(item); err != nil {
+			return nil, source.unusable(err)
+		}
+		for method, spec := range operationsOf(item) {
 			operations = append(operations, Operation{
-				ID: cmp.Or(spec.OperationID, method+" "+path), Method: method, Path: path, Summary: firstLine(cmp.Or(spec.Summary, spec.Description)),
-				spec: spec, parameters: slices.Concat(spec.Parameters, item.Parameters), server: firstHTTPS(servers),
+				ID: cmp.Or(spec.get("operationId").text(), method+" "+path), Method: method, Path: path,
+				Summary: firstLine(cmp.Or(spec.get("summary").text(), spec.get("description").text())), source: source,
 			})
 		}
 	}
@@ -65,6 +65,39 @@ func Load(path string) ([]Operation, error) {
 		return nil, errors.New(path + " describes no operation")
 	}
 	return operations, nil
+}
+
+// operationsOf returns a path's operations, by method.
+func operationsOf(item *node) map[string]*node {
+	found := map[string]*node{}
+	maps.Copy(found, item.get("additionalOperations").members())
+	for _, method := range methods {
+		if spec := item.get(method); spec.members() != nil {
+			found[strings.ToUpper(method)] = spec
+		}
+	}
+	return found
+}
+
+// A resolved operation has all that its path and the document say of it.
+type resolved struct {
+	Operation
+	spec       *openapi3.Operation
+	parameters openapi3.Parameters
+	server     string
+}
+
+func (op Operation) resolve(document *openapi3.T) (resolved, error) {
+	item := cmp.Or(document.Paths.Value(op.Path), &openapi3.PathItem{})
+	spec := item.Operations()[op.Method]
+	if spec == nil {
+		return resolved{}, op.source.unusable(fmt.Errorf("%s is no operation", op.ID))
+	}
+	servers := slices.Concat(item.Servers, document.Servers)
+	if spec.Servers != nil {
+		servers = slices.Concat(*spec.Servers, servers)
+	}
+	return resolved{op, spec, slices.Concat(spec.Parameters, item.Parameters), firstHTTPS(servers)}, nil
 }
 
 // Choose returns the operations named by id or as "METHOD /path", once each.
@@ -80,7 +113,7 @@ func Choose(operations []Operation, names []string) ([]Operation, error) {
 		if !found {
 			return nil, fmt.Errorf("there is no operation %q; %s", name, catalog.Suggest(name, ids))
 		}
-		if !slices.ContainsFunc(chosen, func(other Operation) bool { return other.spec == op.spec }) {
+		if !slices.Contains(chosen, op) {
 			chosen = append(chosen, op)
 		}
 	}

@@ -27,15 +27,27 @@ const preface = `# A draft. Before you apply it, fix what the agent need not cho
 # argument with an enum or a pattern, and cut returns down to what it needs.
 `
 
-// Draft returns a catalog with an action for each operation. Comments say what
-// could not be carried over.
+// Draft returns a catalog with an action for each operation, of which there must be
+// one at least. Comments say what could not be carried over.
 func Draft(operations []Operation, options Options) (string, error) {
-	text := preface
+	document, whole, err := excerpt(operations)
+	if err != nil {
+		return "", err
+	}
+	var text strings.Builder
+	text.WriteString(preface)
+	if !whole {
+		text.WriteString("# These operations refer to too many schemas, so the farthest are taken for plain objects.\n")
+	}
 	taken := map[string]bool{}
 	for _, name := range action.BuiltInTools() {
 		taken[name] = true
 	}
-	for _, op := range operations {
+	for _, listed := range operations {
+		op, err := listed.resolve(document)
+		if err != nil {
+			return "", err
+		}
 		server := cmp.Or(options.Server, op.server)
 		if server == "" {
 			return "", fmt.Errorf("the file names no https server for %s; give --server", op.ID)
@@ -46,9 +58,9 @@ func Draft(operations []Operation, options Options) (string, error) {
 		}
 		d.addParameters(op.parameters)
 		d.addBody(op.spec.RequestBody)
-		text += d.write(uniqueName(op.ID, taken), op)
+		text.WriteString(d.write(uniqueName(op.ID, taken), op))
 	}
-	return text, nil
+	return text.String(), nil
 }
 
 // A draft is one action in the making.
@@ -177,7 +189,7 @@ func jsonContent(content openapi3.Content) (string, *openapi3.MediaType) {
 	return "", nil
 }
 
-func (d *draft) write(name string, op Operation) string {
+func (d *draft) write(name string, op resolved) string {
 	returns := d.returns(op.spec.Responses)
 	var b strings.Builder
 	b.WriteString("\n")
