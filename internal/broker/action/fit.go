@@ -14,14 +14,10 @@ import (
 // for each level.
 const maxDepth = 16
 
-// maxNesting leaves room for the levels that the journal and MCP add, within
-// what JSON readers commonly accept.
-const maxNesting = 64
-
 // fit returns as much of a JSON value as takes at most limit bytes, and whether
 // anything was left out. Lists lose their ends, and objects their largest fields.
 func fit(value any, limit int) (fitted any, cut bool) {
-	value, cut = prune(value, maxNesting)
+	value, cut = prune(value, catalog.MaxResultNesting)
 	if size(value) <= limit {
 		return value, cut
 	}

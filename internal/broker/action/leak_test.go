@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/spoor-audit/spoor/internal/broker/action/httpaction"
+	"github.com/spoor-audit/spoor/internal/broker/action/redact"
 	"github.com/spoor-audit/spoor/internal/broker/vault/credential"
 )
 
@@ -51,6 +52,18 @@ func TestTruncationLeaksNothing(t *testing.T) {
 			expectNoLeak(t, s.call(mode, fmt.Sprint("max_result_bytes = ", limit)), token)
 		}
 		expectNoLeak(t, s.call(`returns = ["a"]`, fmt.Sprint("max_response_bytes = ", limit)), token)
+	}
+}
+
+// Removing a long word makes room, which the cut end of a string must not fill.
+func TestStringThatIsReadInPartLeaksNothing(t *testing.T) {
+	const limit = 100
+	for shown := 1; shown < len(token); shown++ {
+		word := token[:20] + strings.Repeat("a", limit+redact.Margin-20-shown-1)
+		got := answering(t, 200, `{"a":"`+word+" "+token+`"}`).call(`returns = ["a"]`, fmt.Sprint("max_result_bytes = ", limit))
+		if expect(t, got, completed, "", `{"a":"[redacted]…"}`); !got.Result.Truncated || !got.Result.SecretEchoed {
+			t.Errorf("got %+v", got.Result)
+		}
 	}
 }
 

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"time"
 
+	"github.com/spoor-audit/spoor/internal/broker/action/budget"
 	"github.com/spoor-audit/spoor/internal/broker/action/catalog"
 	"github.com/spoor-audit/spoor/internal/broker/action/endpoint"
 	"github.com/spoor-audit/spoor/internal/broker/action/redact"
@@ -32,6 +33,7 @@ func (s *Set) Run(ctx context.Context, plan *Plan) Outcome {
 	defer cancel()
 	started := time.Now()
 	answer, err := call.Request.Run(ctx, plan.credential)
+	defer budget.Work(workFor(answer))()
 	got := s.clean(answer, call.Entry.MaxResult)
 	outcome := Outcome{Body: encode(got.body), Reason: answer.Reason, Result: event.Result{
 		State: event.StateCompleted, Status: answer.Status, DurationMS: time.Since(started).Milliseconds(),

@@ -60,7 +60,7 @@ type Answer struct {
 	Status *int
 	// Reason is set if the service answered in full, but with bad news.
 	Reason string
-	// Body is [Text], [Outputs] or decoded JSON.
+	// Body is [Text], [Outputs] or [JSON].
 	Body any
 	// Echoed is true if the kind saw a secret in what it left out of Body.
 	Echoed bool
@@ -68,6 +68,18 @@ type Answer struct {
 
 // Text is the start of a text, up to [Entry.MaxText] bytes.
 type Text string
+
+// MaxResultNesting leaves room for the levels that the journal and MCP add,
+// within what JSON readers commonly accept.
+const MaxResultNesting = 64
+
+// JSON is a valid document, or as much of one as could reach the agent. A string
+// of [Entry.MaxText] bytes or more may be only the start of one.
+type JSON struct {
+	Text []byte
+	// Cut is true if items or fields were left out for their size.
+	Cut bool
+}
 
 // Outputs are the texts that a program wrote, by name. The answer's status is
 // its exit status.

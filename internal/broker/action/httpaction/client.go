@@ -3,6 +3,7 @@ package httpaction
 import (
 	"bytes"
 	"context"
+	"io"
 	"net/http"
 	"net/url"
 	"slices"
@@ -41,20 +42,19 @@ type Request struct {
 	action *action
 }
 
-// A Response is an answer without its headers.
+// A Response is an answer without its headers and its body.
 type Response struct {
 	Status int
-	// Body is not redacted.
-	Body []byte
 	// Cut is true if the body went on past MaxBytes.
 	Cut bool
-	// Echoed is true if a header held a secret.
+	// Echoed is true if a header or the body held a secret.
 	Echoed bool
 }
 
-// Do sends a request. Every error is an [*endpoint.Failure]; there is a response
-// too if the service got as far as a status.
-func (c Client) Do(ctx context.Context, request Request) (*Response, error) {
+// Do sends a request, and lets use read the body, which is not redacted. Every
+// error is an [*endpoint.Failure], and voids what use has read. There is a
+// response too if the service got as far as a status.
+func (c Client) Do(ctx context.Context, request Request, use func(body io.Reader)) (*Response, error) {
 	target, err := url.Parse(request.URL)
 	if err != nil {
 		return nil, &endpoint.Failure{Category: endpoint.Contract, Detail: "the URL is malformed"}
@@ -66,7 +66,7 @@ func (c Client) Do(ctx context.Context, request Request) (*Response, error) {
 	current := hop{method: request.Method, url: target, host: origin, header: request.Header, body: request.Body, trusted: true}
 	var answered *Response
 	for followed := 0; ; followed++ {
-		response, location, err := c.send(ctx, request, current)
+		response, location, err := c.send(ctx, request, current, use)
 		if response == nil {
 			return answered, err
 		}
@@ -95,7 +95,7 @@ type hop struct {
 	trusted bool
 }
 
-func (c Client) send(ctx context.Context, request Request, h hop) (_ *Response, location string, _ error) {
+func (c Client) send(ctx context.Context, request Request, h hop, use func(io.Reader)) (_ *Response, location string, _ error) {
 	target := *h.url
 	target.Host, target.Fragment = endpoint.Authority(h.host), ""
 	out, err := http.NewRequestWithContext(ctx, h.method, target.String(), bytes.NewReader(h.body))
@@ -124,7 +124,9 @@ func (c Client) send(ctx context.Context, request Request, h hop) (_ *Response, 
 		c.tokens.forget(request.Credential)
 	}
 	if !isRedirect(in.StatusCode) {
-		response.Body, response.Cut, err = readBody(ctx, in, request.MaxBytes)
+		watcher := c.secrets.Watch()
+		response.Cut, err = readBody(ctx, in, request.MaxBytes, watcher, use)
+		response.Echoed = response.Echoed || watcher.Found()
 	}
 	return response, in.Header.Get("Location"), err
 }

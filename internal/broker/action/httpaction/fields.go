@@ -43,59 +43,6 @@ func (f fieldTree) add(text string) bool {
 	return true
 }
 
-// pick returns the chosen parts of a decoded JSON document, and whether the
-// document is of a kind that has parts.
-func (f fieldTree) pick(document any) (selected any, ok bool) {
-	if inner, all := f["*"]; all && inner == nil {
-		return document, true
-	}
-	selected = choose(document, []fieldTree{f})
-	return selected, selected != nil || document == nil
-}
-
-// choose applies several trees at once, since "*" and a name can both match a
-// key. It drops plain values where fields were expected.
-func choose(value any, trees []fieldTree) any {
-	switch value := value.(type) {
-	case []any:
-		list := []any{}
-		for _, item := range value {
-			if chosen := choose(item, trees); chosen != nil {
-				list = append(list, chosen)
-			}
-		}
-		return list
-	case map[string]any:
-		object := map[string]any{}
-		for key, inner := range value {
-			if deeper, whole := under(key, trees); whole || inner == nil && deeper != nil {
-				object[key] = inner
-			} else if deeper != nil {
-				if chosen := choose(inner, deeper); chosen != nil {
-					object[key] = chosen
-				}
-			}
-		}
-		return object
-	}
-	return nil
-}
-
-func under(key string, trees []fieldTree) (deeper []fieldTree, whole bool) {
-	for _, tree := range trees {
-		for name, inner := range tree {
-			if name != key && name != "*" {
-				continue
-			}
-			if inner == nil {
-				return nil, true
-			}
-			deeper = append(deeper, inner)
-		}
-	}
-	return deeper, false
-}
-
 // paths returns the fields as dotted paths.
 func (f fieldTree) paths() []string {
 	var all []string

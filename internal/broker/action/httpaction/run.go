@@ -1,16 +1,16 @@
 package httpaction
 
 import (
-	"bytes"
 	"context"
-	"encoding/json"
+	"errors"
 	"fmt"
+	"io"
 	"net/http"
 
+	"github.com/spoor-audit/spoor/internal/broker/action/budget"
 	"github.com/spoor-audit/spoor/internal/broker/action/catalog"
 	"github.com/spoor-audit/spoor/internal/broker/action/endpoint"
 	"github.com/spoor-audit/spoor/internal/broker/vault/credential"
-	"github.com/spoor-audit/spoor/internal/host/file"
 )
 
 // ReasonStatus is the reason of an answer with a status of 400 or more.
@@ -20,44 +20,50 @@ const ReasonStatus = "http-status"
 func (r Request) Run(ctx context.Context, secret credential.Credential) (catalog.Answer, error) {
 	a := r.action
 	r.Credential = secret
-	response, err := a.client.Do(ctx, r)
+	var body any
+	var unfit error
+	response, err := a.client.Do(ctx, r, func(content io.Reader) { body, unfit = a.keep(ctx, content) })
 	if response == nil {
 		return catalog.Answer{}, err
 	}
-	answer := catalog.Answer{Status: &response.Status, Echoed: response.Echoed || a.client.secrets.Contains(string(response.Body))}
+	answer := catalog.Answer{Status: &response.Status, Echoed: response.Echoed}
 	if response.Status >= http.StatusBadRequest {
 		answer.Reason = ReasonStatus
 	}
 	switch {
 	case err != nil: // a part of a body is not passed on
-	case a.text:
-		answer.Body = catalog.Text(response.Body)
-	case len(a.fields) == 0: // the agent gets the status alone
-	case response.Cut:
+	case response.Cut && len(a.fields) > 0:
 		err = &endpoint.Failure{Category: endpoint.TooLarge, Detail: fmt.Sprintf("the response is larger than the action's limit of %d bytes", r.MaxBytes)}
-	default:
-		answer.Body, err = a.pickFields(response.Body)
-		if answer.Reason != "" {
-			err = nil // an error page, often a gateway's: the status says it all
-		}
+	case unfit == nil:
+		answer.Body = body
+	case errors.Is(unfit, ctx.Err()):
+		err = endpoint.Fail(ctx, endpoint.Timeout, true, "the wait for memory ended")
+	case answer.Reason == "": // else an error page, often a gateway's: the status says it all
+		err = &endpoint.Failure{Category: endpoint.Contract, Detail: unfit.Error()}
 	}
 	return answer, err
 }
 
-func (a *action) pickFields(body []byte) (any, error) {
-	body = bytes.TrimSpace(file.CleanText(body))
-	if len(body) == 0 {
+// keep returns what the action gives back of a body. With neither text nor
+// fields, the agent gets the status alone.
+func (a *action) keep(ctx context.Context, content io.Reader) (any, error) {
+	if a.text {
+		text, err := io.ReadAll(content)
+		return catalog.Text(text), err
+	}
+	if len(a.fields) == 0 {
 		return nil, nil
 	}
-	var document any
-	decoder := json.NewDecoder(bytes.NewReader(body))
-	decoder.UseNumber()
-	if decoder.Decode(&document) != nil || decoder.InputOffset() != int64(len(body)) {
-		return nil, &endpoint.Failure{Category: endpoint.Contract, Detail: "the response is not JSON"}
+	var release func()
+	picked, err := a.fields.pick(content, a.MaxText(), func() (err error) {
+		release, err = budget.Hold(ctx, a.base.MaxBytes)
+		return err
+	})
+	if release != nil {
+		release()
 	}
-	picked, ok := a.fields.pick(document)
-	if !ok {
-		return nil, &endpoint.Failure{Category: endpoint.Contract, Detail: "the response is not a JSON object or list"}
+	if len(picked.Text) == 0 {
+		return nil, err
 	}
 	return picked, nil
 }

@@ -2,7 +2,6 @@ package httpaction
 
 import (
 	"bufio"
-	"compress/gzip"
 	"context"
 	"crypto/tls"
 	"crypto/x509"
@@ -11,7 +10,6 @@ import (
 	"math"
 	"net"
 	"net/http"
-	"strings"
 	"sync"
 
 	"github.com/spoor-audit/spoor/internal/broker/action/endpoint"
@@ -168,25 +166,4 @@ func readFailure(ctx context.Context, err error) error {
 		return endpoint.Fail(ctx, endpoint.Connection, true, "the connection ended before the response did")
 	}
 	return endpoint.Fail(ctx, endpoint.Contract, true, "the response is not valid HTTP")
-}
-
-// readBody returns up to limit bytes of the decompressed body, and whether there are more.
-func readBody(ctx context.Context, response *http.Response, limit int) (data []byte, cut bool, err error) {
-	var content io.Reader = response.Body
-	switch strings.ToLower(strings.Join(response.Header.Values("Content-Encoding"), ",")) {
-	case "", "identity":
-	case "gzip", "x-gzip":
-		if content, err = gzip.NewReader(content); errors.Is(err, io.EOF) {
-			return nil, false, nil
-		} else if err != nil {
-			return nil, false, readFailure(ctx, err)
-		}
-	default:
-		// Secrets could not be found in it.
-		return nil, false, endpoint.Fail(ctx, endpoint.Contract, true, "the response has a content encoding other than gzip")
-	}
-	if data, err = io.ReadAll(io.LimitReader(content, int64(limit)+1)); err != nil {
-		return nil, false, readFailure(ctx, err)
-	}
-	return data[:min(len(data), limit)], len(data) > limit, nil
 }

@@ -54,8 +54,15 @@ func findEnds(text string, secrets []ends) []span {
 			}
 		}
 	}
+	// Going word by word is slow, and most text holds neither end of any secret.
+	present := slices.DeleteFunc(slices.Clone(secrets), func(e ends) bool {
+		return !strings.Contains(text, e.head) && !strings.Contains(text, e.tail)
+	})
+	if len(present) == 0 {
+		return spans
+	}
 	for word := range words(text) {
-		for _, e := range secrets {
+		for _, e := range present {
 			if e.isAlone(text[:word.start], text[word.start:word.end]) {
 				spans = append(spans, word)
 			}
@@ -113,6 +120,9 @@ func (e ends) isAlone(before, word string) bool {
 func masks(text string) iter.Seq[span] {
 	return func(yield func(span) bool) {
 		for at := 0; at < len(text); at++ {
+			if !beginsMask[text[at]] {
+				continue
+			}
 			length := maskLength(text[at:])
 			if length == 0 {
 				continue
@@ -137,10 +147,14 @@ var maskForms = []struct {
 	least int
 }{{"*", 1}, {".", 2}, {"…", 1}, {"•", 1}, {"●", 1}, {"#", 3}, {"x", 3}, {"X", 3}, {"[REDACTED]", 1}, {"[redacted]", 1}, {"<redacted>", 1}}
 
-func maskLength(text string) int {
-	if strings.IndexByte("*.\xe2#xX[<", text[0]) < 0 {
-		return 0
+var beginsMask = func() (first [256]bool) {
+	for _, form := range maskForms {
+		first[form.unit[0]] = true
 	}
+	return first
+}()
+
+func maskLength(text string) int {
 	for _, form := range maskForms {
 		count := 0
 		for strings.HasPrefix(text[count*len(form.unit):], form.unit) {

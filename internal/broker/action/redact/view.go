@@ -67,10 +67,16 @@ func (v view) decode(starts string, unescape unescaper) (decoded view, changed b
 	copied := 0
 	copyTo := func(end int) {
 		text = append(text, v.text[copied:end]...)
-		for ; copied < end; copied++ {
-			s := v.source(span{copied, copied + 1})
-			decoded.from = append(decoded.from, origin{int32(s.start), int32(s.end)})
+		from := decoded.from
+		if v.from != nil {
+			from = append(from, v.from[copied:end]...)
+		} else {
+			for at := int32(copied); at < int32(end); at++ {
+				from = append(from, origin{at, at + 1})
+			}
 		}
+		decoded.from = from
+		copied = end
 	}
 	for at := 0; ; {
 		next := strings.IndexAny(v.text[at:], starts)
@@ -119,29 +125,30 @@ func anyEscape(text string) (string, int) {
 // filler drops the line breaks of wrapped base64, and the zeros of UTF-16.
 func filler(string) (string, int) { return "", 1 }
 
-func hexAt(text string, start, digits int) (rune, bool) {
-	if len(text) < start+digits {
+func hexAfter(text, prefix string, digits int) (rune, bool) {
+	text, found := strings.CutPrefix(text, prefix)
+	if !found || len(text) < digits {
 		return 0, false
 	}
-	value, err := strconv.ParseUint(text[start:start+digits], 16, 16)
+	value, err := strconv.ParseUint(text[:digits], 16, 16)
 	return rune(value), err == nil
 }
 
 func percent(text string) (string, int) {
-	if value, ok := hexAt(text, 1, 2); ok {
+	if value, ok := hexAfter(text, "%", 2); ok {
 		return string([]byte{byte(value)}), 3
 	}
 	return "", 0
 }
 
 func backslash(text string) (string, int) {
-	if high, ok := hexAt(text, 2, 4); ok && text[1] == 'u' {
-		if low, ok := hexAt(text, 8, 4); ok && text[6:8] == `\u` && utf16.DecodeRune(high, low) != utf8.RuneError {
+	if high, ok := hexAfter(text, `\u`, 4); ok {
+		if low, ok := hexAfter(text[6:], `\u`, 4); ok && utf16.DecodeRune(high, low) != utf8.RuneError {
 			return string(utf16.DecodeRune(high, low)), 12
 		}
 		return string(high), 6
 	}
-	if value, ok := hexAt(text, 2, 2); ok && text[1] == 'x' {
+	if value, ok := hexAfter(text, `\x`, 2); ok {
 		return string([]byte{byte(value)}), 4
 	}
 	if len(text) < 2 {
