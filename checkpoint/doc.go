@@ -22,7 +22,7 @@
 // the witnesses whose cosignatures (c2sp.org/tlog-cosignature) a checkpoint needs.
 //
 // This package opens no file and no connection. The subpackage sigstore signs
-// with cosign's key files and with KMS plugins.
+// with cosign's key files and with KMS plugins, and timestamp checks RFC 3161 tokens.
 package checkpoint
 
 import "errors"

@@ -21,9 +21,10 @@ const (
 	identityDir     = "identity"
 	manifestsDir    = "manifests"
 	piecesDir       = "pieces"
+	timestampsDir   = "timestamps"
 )
 
-var allDirs = []string{checkpointsDir, cosignaturesDir, heartbeatsDir, identityDir, manifestsDir, piecesDir}
+var allDirs = []string{checkpointsDir, cosignaturesDir, heartbeatsDir, identityDir, manifestsDir, piecesDir, timestampsDir}
 
 const (
 	// layoutVersion ends every object's name, as versionSuffix.
