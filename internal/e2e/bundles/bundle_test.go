@@ -70,7 +70,13 @@ var asOwner = []string{"--journal", "log", "--identity", "log/identity.txt"}
 // bundle makes s.bundle. A later flag overrides an earlier one.
 func (d *desk) bundle(code int, text, session string, flags ...string) testbin.Output {
 	d.t.Helper()
-	return d.expect(code, text, slices.Concat([]string{"bundle", session, "--store", "store", "--recipient", d.recipient, "-o", "s.bundle"}, asOwner, flags)...)
+	args := []string{"bundle", session, "--store", "store", "--recipient", d.recipient}
+	for usual := range slices.Chunk(append([]string{"-o", "s.bundle"}, asOwner...), 2) {
+		if !slices.Contains(flags, usual[0]) {
+			args = append(args, usual...)
+		}
+	}
+	return d.expect(code, text, append(args, flags...)...)
 }
 
 func (d *desk) expectNoBundle() {

@@ -27,7 +27,10 @@ const (
 )
 
 // The default of max_args_bytes, and the most that it can be.
-const DefaultMaxArgs, LargestMaxArgs = 32 << 10, 256 << 10
+const (
+	DefaultMaxArgs = 32 << 10
+	LargestMaxArgs = 256 << 10
+)
 
 // validName is what every MCP client accepts as the name of a tool.
 var validName = regexp.MustCompile(`^[A-Za-z0-9_][A-Za-z0-9_-]{0,63}$`)
