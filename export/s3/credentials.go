@@ -43,6 +43,10 @@ func keysTimeout(timeout time.Duration) time.Duration { return 3 * timeout }
 // renewEarly keeps keys from expiring while a request is on its way.
 func renewEarly(o *aws.CredentialsCacheOptions) { o.ExpiryWindow = time.Minute }
 
+func (s *settings) keysFromProfile() bool {
+	return s.Credentials == Configured && (s.Profile != "" || !s.env.Credentials.HasKeys())
+}
+
 // credentials follows the AWS command line's order: a profile that was asked for
 // by name, the variables, then $AWS_PROFILE or the default profile. It is nil for
 // anonymous requests.
@@ -53,10 +57,9 @@ func (s *settings) credentials(ctx context.Context, client *http.Client, ca []by
 	case s.Credentials == Instance:
 		provider, err := s.instanceCredentials(client)
 		return aws.NewCredentialsCache(provider, renewEarly), err
-	case s.Profile != "":
-	case s.env.Credentials.HasKeys():
+	case !s.keysFromProfile():
 		return credentials.StaticCredentialsProvider{Value: s.env.Credentials}, nil
-	case os.Getenv("AWS_ACCESS_KEY_ID") != "" || os.Getenv("AWS_SECRET_ACCESS_KEY") != "":
+	case s.Profile == "" && os.Getenv("AWS_ACCESS_KEY_ID")+os.Getenv("AWS_SECRET_ACCESS_KEY") != "":
 		return nil, errors.New("set both AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or neither")
 	}
 	if err := s.checkProfileNamesKeys(); err != nil {

@@ -268,6 +268,12 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 func TestKeysInVariablesNeedNoProfile(t *testing.T) {
 	t.Setenv("AWS_PROFILE", "absent")
 	expectKey(t, s3.Config{}, "test-key")
+
+	t.Setenv("AWS_PROFILE", "broken")
+	setFile(t, "AWS_CONFIG_FILE", "[profile broken]\nregion = its-own\nrole_arn = x\nsource_profile = absent\nsso_session = absent\n")
+	if got := signedAs(t, s3.Config{}); got != "test-key its-own" {
+		t.Errorf("signed as %q", got)
+	}
 }
 
 func TestARefusalNamesTheKMSPermissions(t *testing.T) {

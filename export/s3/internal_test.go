@@ -45,7 +45,7 @@ func TestAContainersTokenStaysOnTheMachine(t *testing.T) {
 
 func TestOrdinaryProfilesNeedNoCopy(t *testing.T) {
 	const text = "[default]\nregion = r\n\n[profile a] # note\ncredential_process = /bin/keys --json a\ns3 =\n  x = 1\n[sso-session b]\n[services c]\n"
-	if got, err := mendProfiles(text, "profile "); got != text || err != nil {
+	if got, err := mendProfiles(text, "profile ", nil); got != text || err != nil {
 		t.Errorf("got %q, %v", got, err)
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/spoor-audit/spoor/internal/host/file"
@@ -23,15 +24,16 @@ type profileFile struct {
 	isCopy bool
 }
 
-// openProfileFile takes the word that must come before a profile's name in this file.
-func openProfileFile(path, profilePrefix string) (profileFile, error) {
+// openProfileFile takes the word that must come before a profile's name in this file,
+// and the settings to leave out.
+func openProfileFile(path, profilePrefix string, without []string) (profileFile, error) {
 	raw, err := file.Read(path, maxProfileFileBytes)
 	if errors.Is(err, fs.ErrNotExist) {
 		return profileFile{path: path}, nil
 	} else if err != nil {
 		return profileFile{}, err
 	}
-	mended, err := mendProfiles(string(file.CleanText(raw)), profilePrefix)
+	mended, err := mendProfiles(string(file.CleanText(raw)), profilePrefix, without)
 	if err != nil {
 		return profileFile{}, fmt.Errorf("%s: %w", path, err)
 	}
@@ -57,7 +59,7 @@ func (f profileFile) close() {
 	}
 }
 
-func mendProfiles(text, profilePrefix string) (string, error) {
+func mendProfiles(text, profilePrefix string, without []string) (string, error) {
 	lines := strings.Split(text, "\n")
 	keyLines := map[string]int{} // of the section in hand
 	endSection := func() {
@@ -77,10 +79,12 @@ func mendProfiles(text, profilePrefix string) (string, error) {
 			endSection()
 			lines[i] = mendHeading(line, profilePrefix)
 		case split >= 0:
-			switch name := strings.ToLower(strings.TrimSpace(line[:split])); name {
-			case "aws_access_key_id", "aws_secret_access_key":
+			switch name := strings.ToLower(strings.TrimSpace(line[:split])); {
+			case slices.Contains(without, name):
+				lines[i] = ""
+			case name == "aws_access_key_id" || name == "aws_secret_access_key":
 				keyLines[name] = i
-			case "credential_process":
+			case name == "credential_process":
 				lines[i] = line[:split+1] + keepQuotes(line[split+1:])
 			}
 		case line[0] != ' ' && line[0] != '\t':

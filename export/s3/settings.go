@@ -31,7 +31,13 @@ func loadSettings(ctx context.Context, config Config) (*settings, error) {
 		return nil, fmt.Errorf("reading the AWS variables: %w", err)
 	}
 	s := &settings{Config: config, env: env, profileName: cmp.Or(config.Profile, env.SharedConfigProfile, defaultProfile)}
-	if err := s.loadProfile(ctx); err != nil {
+	err = s.loadProfile(ctx)
+	if err != nil && !s.keysFromProfile() {
+		// The profile's region and endpoint count even if its way to keys is broken.
+		s.close()
+		err = s.loadProfile(ctx, "source_profile", "credential_source", "web_identity_token_file", "sso_session")
+	}
+	if err != nil {
 		s.close()
 		return nil, err
 	}
@@ -47,12 +53,12 @@ func (s *settings) close() {
 }
 
 // loadProfile takes a missing profile for an empty one, since the keys may come from elsewhere.
-func (s *settings) loadProfile(ctx context.Context) (err error) {
-	s.configFile, err = openProfileFile(cmp.Or(s.env.SharedConfigFile, awsconfig.DefaultSharedConfigFilename()), "profile ")
+func (s *settings) loadProfile(ctx context.Context, without ...string) (err error) {
+	s.configFile, err = openProfileFile(cmp.Or(s.env.SharedConfigFile, awsconfig.DefaultSharedConfigFilename()), "profile ", without)
 	if err != nil {
 		return err
 	}
-	s.credentialsFile, err = openProfileFile(cmp.Or(s.env.SharedCredentialsFile, awsconfig.DefaultSharedCredentialsFilename()), "")
+	s.credentialsFile, err = openProfileFile(cmp.Or(s.env.SharedCredentialsFile, awsconfig.DefaultSharedCredentialsFilename()), "", without)
 	if err != nil {
 		return err
 	}
