@@ -1,30 +1,18 @@
 package witness
 
 import (
-	"bytes"
-	"cmp"
 	"context"
-	"crypto/tls"
 	"encoding/base64"
 	"errors"
 	"fmt"
-	"io"
 	"net/http"
 	"net/url"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/spoor-audit/spoor/chain"
 	"github.com/spoor-audit/spoor/checkpoint"
-)
-
-const (
-	attempts       = 3
-	defaultTimeout = 15 * time.Second
-	defaultBackoff = 500 * time.Millisecond
-	// Enough for 16 post-quantum signatures.
-	maxReplyBytes = 128 << 10
+	"github.com/spoor-audit/spoor/export/internal/post"
 )
 
 func endpointOf(w checkpoint.Witness) (string, error) {
@@ -48,68 +36,27 @@ func encodeRequest(old uint64, path []chain.Digest, signed []byte) []byte {
 	return append(append(body, '\n'), signed...)
 }
 
-type reply struct {
-	status int
-	body   []byte
-}
+type reply struct{ post.Reply }
 
-// post tries again after failures that may pass. A request whose answer was
-// lost does no harm: the witness then reports the size that it moved to.
+// post may send twice. A request whose answer was lost does no harm: the
+// witness then reports the size that it moved to.
 func (c *Client) post(ctx context.Context, endpoint string, body []byte) (reply, error) {
-	pause := cmp.Or(c.Backoff, defaultBackoff)
-	for attempt := 1; ; attempt++ {
-		r, err := c.postOnce(ctx, endpoint, body)
-		_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
-		mayPass := err != nil && !untrusted || r.status == http.StatusTooManyRequests || r.status >= http.StatusInternalServerError
-		if !mayPass || attempt == attempts {
-			return r, err
-		}
-		select {
-		case <-ctx.Done():
-			return reply{}, context.Cause(ctx)
-		case <-time.After(pause):
-			pause *= 2
-		}
-	}
-}
-
-func (c *Client) postOnce(ctx context.Context, endpoint string, body []byte) (reply, error) {
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, endpoint, bytes.NewReader(body))
-	if err != nil {
-		return reply{}, err
-	}
-	client := http.Client{
-		Transport: c.Transport,
-		Timeout:   cmp.Or(c.Timeout, defaultTimeout),
-		// A refusal is not signed, so it must come from the place that the policy names.
-		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
-	}
-	response, err := client.Do(request)
-	if failed, ok := errors.AsType[*url.Error](err); ok {
-		return reply{}, fmt.Errorf("cannot reach it: %w", failed.Err) // the URL may hold a token
-	} else if err != nil {
-		return reply{}, err
-	}
-	defer response.Body.Close()
-	answer, err := io.ReadAll(io.LimitReader(response.Body, maxReplyBytes))
-	if err != nil {
-		return reply{}, fmt.Errorf("reading its answer: %w", err)
-	}
-	return reply{response.StatusCode, answer}, nil
+	r, err := post.Request{URL: endpoint, Body: body, Transport: c.Transport, Timeout: c.Timeout, Backoff: c.Backoff}.Send(ctx)
+	return reply{r}, err
 }
 
 // size returns the witness's own size, which is the body of a 409.
 func (r reply) size() (uint64, bool) {
-	size, err := strconv.ParseUint(strings.TrimSpace(string(r.body)), 10, 64)
-	return size, r.status == http.StatusConflict && err == nil
+	size, err := strconv.ParseUint(strings.TrimSpace(string(r.Body)), 10, 64)
+	return size, r.Status == http.StatusConflict && err == nil
 }
 
 func (r reply) refusal() error {
-	switch r.status {
+	switch r.Status {
 	case http.StatusNotFound:
 		return ErrUnknownLog
 	case http.StatusForbidden:
 		return ErrKeyRefused
 	}
-	return fmt.Errorf("it answered %d %s: %+.200q", r.status, http.StatusText(r.status), bytes.TrimSpace(r.body))
+	return r.Refusal()
 }

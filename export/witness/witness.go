@@ -115,8 +115,8 @@ func (c *Client) cosign(ctx context.Context, w checkpoint.Witness, log *provingL
 		size, moved := reply.size()
 		moved = moved && size != old
 		switch {
-		case reply.status == http.StatusOK:
-			if cosignature, ok := w.Cosignature(ours, reply.body); ok {
+		case reply.Status == http.StatusOK:
+			if cosignature, ok := w.Cosignature(ours, reply.Body); ok {
 				return cosignature, nil
 			}
 			return none, errors.New("its answer has no valid cosignature by the key in the policy")
@@ -125,7 +125,7 @@ func (c *Client) cosign(ctx context.Context, w checkpoint.Witness, log *provingL
 		case moved:
 			old = size
 		// Witnesses differ on whether another root at the same size is 409 or 422.
-		case reply.status == http.StatusUnprocessableEntity && old > 0, reply.status == http.StatusConflict && old == ours.Size:
+		case reply.Status == http.StatusUnprocessableEntity && old > 0, reply.Status == http.StatusConflict && old == ours.Size:
 			return none, &ConflictError{Size: old, Forked: true}
 		default:
 			return none, reply.refusal()
