@@ -28,6 +28,8 @@ type Options struct {
 	Stores []Store
 	// Policy names the witnesses to ask. It may be nil.
 	Policy *checkpoint.Policy
+	// Authority is asked for a timestamp of each checkpoint. It may be nil.
+	Authority *Authority
 	// Mirror also ships the journal's bytes, for [Restore].
 	Mirror bool
 	// Full checks every record, every checkpoint and, with Mirror, every
@@ -77,6 +79,10 @@ type StoreReport struct {
 	// Cosignatures and MirroredBytes count what this run added.
 	Cosignatures  int
 	MirroredBytes int64
+	// Timestamps counts the tokens that this run added. Unstamped says why the
+	// authority gave none for the checkpoint, or is nil.
+	Timestamps int
+	Unstamped  error
 	// Err is why the store was left out or left unfinished.
 	Err error
 }
@@ -131,6 +137,7 @@ type run struct {
 	report       Report
 	signed       []byte // without cosignatures
 	cosignatures []checkpoint.Cosignature
+	stamper      stamper
 }
 
 // check is the comparison that [Verify] makes, but it may start at the newest

@@ -42,6 +42,9 @@ type storedCheckpoint struct {
 	trusted bool   // a key in the trust file signed it
 	signed  []byte // kept only for the newest
 	stored  time.Time
+	version string
+	// cosigned says that it has a line, unchecked, by someone other than the log.
+	cosigned bool
 }
 
 func (c storedCheckpoint) forVerify() verify.Checkpoint {
@@ -209,6 +212,8 @@ func (s *storeScan) checkBatch(ctx context.Context, objects []Object) error {
 		}
 		c, flaw := s.checkObject(objects[i].Name, content)
 		c.stored = objects[i].Stored
+		c.version = objects[i].Version
+		c.cosigned = hasOtherSigner(content)
 		results[i] = fetched{c, flaw, true}
 		return nil
 	})

@@ -59,6 +59,9 @@ func (s *shipment) ship(ctx context.Context, r *run) {
 		s.err = s.shipCheckpoint(ctx, r, treeOf(result))
 		s.report.Started = s.report.Added && len(s.checkpoints) == 0
 	}
+	if s.err == nil && r.Authority != nil {
+		s.err = s.shipTimestamps(ctx, r)
+	}
 	if s.err == nil {
 		s.err = s.addHeartbeat(ctx, r.Signer, heartbeat{r.Trust.Origin, r.Now(), result.Predecessor})
 	}

@@ -2,10 +2,12 @@ package export
 
 import (
 	"context"
+	"crypto/x509"
 	"errors"
 	"io/fs"
 
 	"github.com/spoor-audit/spoor/checkpoint"
+	"github.com/spoor-audit/spoor/checkpoint/timestamp"
 	"github.com/spoor-audit/spoor/verify"
 )
 
@@ -18,6 +20,8 @@ type VerifyOptions struct {
 	Stores []Store
 	// Policy names the witnesses that must have cosigned the newest checkpoint.
 	Policy *checkpoint.Policy
+	// TSARoots are a timestamp authority's. With them, every timestamp is checked.
+	TSARoots []*x509.Certificate
 	// Visit and Progress are as in [verify.Options].
 	Visit    func(*verify.Entry) error
 	Progress func(done, total int64)
@@ -31,6 +35,9 @@ type Verdict struct {
 	// Stored is what the journal was compared with. If a verdict is not valid and
 	// has no finding, Stored.Shortfall says how the policy is not met.
 	Stored *Stored
+	// Timestamp is the largest valid one on a checkpoint that the journal matches.
+	// Its size is 0 if there is none, which takes nothing from the verdict.
+	Timestamp timestamp.Stamp
 
 	valid bool
 	_     [0]func() // not comparable, so that it can gain fields of any type
@@ -68,12 +75,15 @@ func Verify(ctx context.Context, opts VerifyOptions) (*Verdict, error) {
 		return nil, errors.New("a check against stores needs a journal, a trust file and a store")
 	}
 	stored := Read(ctx, opts.Stores, opts.Trust, opts.Policy)
-	result, err := stored.compare(ctx, opts.Journal, opts.Trust, verify.Options{Visit: opts.Visit, Progress: opts.Progress})
+	pass := verify.Options{Visit: opts.Visit, Progress: opts.Progress}
+	bounds := stored.watchTimes(ctx, opts.TSARoots, &pass)
+	result, err := stored.compare(ctx, opts.Journal, opts.Trust, pass)
 	interrupted := err != nil && ctx.Err() != nil
 	if result == nil || interrupted {
 		return nil, err
 	}
 	verdict := &Verdict{Journal: result, Stored: stored}
+	verdict.judgeTimes(bounds)
 	switch {
 	case !result.Valid():
 		return verdict, errors.Join(err, stored.Err())

@@ -2,7 +2,9 @@ package timestamp
 
 import (
 	"bytes"
+	"crypto/x509"
 	"encoding/base64"
+	"errors"
 	"slices"
 
 	"github.com/spoor-audit/spoor/checkpoint"
@@ -60,4 +62,29 @@ func tokenIn(line []byte) (token []byte, ok bool) {
 		return nil, false
 	}
 	return bytes.CutPrefix(signature, []byte(keyID))
+}
+
+// CheckAttached returns the earliest valid stamp that a signed checkpoint carries.
+// It does not check the log's signature. Without one, the error is [ErrNoToken],
+// or that of [Check] with a bad token first.
+func CheckAttached(signed []byte, roots []*x509.Certificate) (Stamp, error) {
+	c, err := checkpoint.Parse(signed)
+	if err != nil {
+		return Stamp{}, err
+	}
+	var earliest Stamp
+	flaw := ErrNoToken
+	for _, token := range Attached(signed) {
+		stamp, err := Check(token, c, roots)
+		if err != nil && !errors.Is(flaw, ErrBadToken) {
+			flaw = err
+		}
+		if err == nil && (earliest.Size == 0 || stamp.Time.Before(earliest.Time)) {
+			earliest = stamp
+		}
+	}
+	if earliest.Size == 0 {
+		return Stamp{}, flaw
+	}
+	return earliest, nil
 }

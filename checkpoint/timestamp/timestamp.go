@@ -7,7 +7,7 @@
 //
 //	NewRequest   Request.Accept   ask for a token, and check the reply
 //	ParseRoots   Check            check a token against the authority's roots
-//	Attach       Attached         carry tokens in a signed checkpoint
+//	Attach       CheckAttached    carry tokens in a signed checkpoint
 //
 // This package opens no file and no connection, so it checks no revocation.
 package timestamp
@@ -30,11 +30,9 @@ import (
 // MaxBytes bounds a token. One with three RSA certificates has about 6 KiB.
 const MaxBytes = 32 << 10
 
-// tolerance covers a token that drops the fraction of its second, and a
-// writer's clock that is as good as NTP makes it.
-const tolerance = 2 * time.Second
-
 var (
+	// ErrNoToken means that a checkpoint has no token, or none that counts.
+	ErrNoToken = errors.New("no timestamp")
 	// ErrBadToken means that bytes are not a sound token for the checkpoint.
 	ErrBadToken = errors.New("bad timestamp")
 	// ErrUnknownAuthority means that a token does not lead to one of the roots.
@@ -48,12 +46,6 @@ type Stamp struct {
 	Time time.Time // in UTC
 	// Accuracy is how far the authority says that its clock may be off, or 0.
 	Accuracy time.Duration
-}
-
-// Refutes reports whether a record under the stamp cannot have been written at
-// the time that it claims, because that is later.
-func (s Stamp) Refutes(claim time.Time) bool {
-	return claim.After(s.Time.Add(s.Accuracy).Add(tolerance))
 }
 
 // Check verifies a token's signature, that it is about the checkpoint, and that

@@ -32,9 +32,6 @@ func TestSoundToken(t *testing.T) {
 	if want := (timestamp.Stamp{Size: 184, Time: noon, Accuracy: time.Minute}); stamp != want || err != nil {
 		t.Fatalf("got %v, %v", stamp, err)
 	}
-	if stamp.Refutes(noon.Add(61*time.Second)) || !stamp.Refutes(noon.Add(63*time.Second)) {
-		t.Error("a claim must be refuted only beyond the accuracy and the tolerance")
-	}
 	for _, other := range []checkpoint.Checkpoint{
 		{Origin: "example.com/other", Size: 184, Root: sample.Root},
 		{Origin: sample.Origin, Size: 185, Root: sample.Root},

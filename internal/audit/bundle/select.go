@@ -107,6 +107,9 @@ func (s *Selection) wantsKey(r chain.Record) bool {
 	return len(s.matches) == 1
 }
 
+// Last returns the sequence that a checkpoint must cover for the bundle to be whole.
+func (s *Selection) Last() uint64 { return s.places[len(s.places)-1].sequence }
+
 // Settle takes the verdict on the journal that was visited, and must come before
 // [Selection.Write]. It returns the id of the one session that matched, and the
 // later key records that matched too, but that may be forged and are passed over.

@@ -28,6 +28,8 @@ type Report struct {
 	// Checkpoint is the signed note, with any cosignatures. Those are not
 	// checked here: give it to checkpoint.Policy.Check.
 	Checkpoint []byte
+	// Latest is the record that claims the latest time.
+	Latest chain.Record
 }
 
 // Verify checks the bundle at path, offline and with no secret.
@@ -200,6 +202,9 @@ func (c *checker) checkEntry(e *entry) error {
 		c.First = sequence
 	}
 	c.Last = sequence
+	if c.Latest == nil || r.Time() > c.Latest.Time() {
+		c.Latest = append(c.Latest[:0], r...)
+	}
 	if included && c.vouched {
 		c.prove(sequence)
 	}

@@ -2,6 +2,7 @@ package evidence
 
 import (
 	"context"
+	"crypto/x509"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -26,6 +27,7 @@ type Request struct {
 	Trust  string // the path of a trust file that was kept elsewhere
 	Stores stores.Options
 	Policy string // the path of a witness policy
+	TSACA  string // the path of a timestamp authority's roots
 	MaxLag time.Duration
 	// Offline consults no store, not even the one in the environment.
 	Offline bool
@@ -35,6 +37,8 @@ type Request struct {
 	From     *verify.Checkpoint
 	Visit    func(*verify.Entry) error
 	Progress func(done, total int64)
+
+	tsaRoots []*x509.Certificate
 }
 
 // Check returns the verdict. An error means that there is none to show.
@@ -51,6 +55,10 @@ func Check(ctx context.Context, req Request) (*Verdict, error) {
 	if err != nil {
 		return nil, err
 	}
+	if req.tsaRoots, err = trust.ReadTSARoots(req.TSACA); err != nil {
+		return nil, err
+	}
+	v.TimeChecked = req.TSACA != ""
 	if req.Source.Bundle {
 		err = v.checkBundle(ctx, req, trusted, policy)
 	} else {
@@ -71,8 +79,8 @@ func (v *Verdict) checkJournal(ctx context.Context, req Request, trust *checkpoi
 			return err
 		}
 	}
-	if len(opened) == 0 && (policy != nil || req.MaxLag > 0) {
-		return exit.Usagef("--policy and --max-lag are about checkpoints, so they need --store")
+	if len(opened) == 0 && (policy != nil || req.MaxLag > 0 || req.TSACA != "") {
+		return exit.Usagef("--policy, --max-lag and --tsa-ca are about checkpoints, so they need --store")
 	}
 	var notes []string
 	if trust == nil && (req.Source.Home != "" || len(opened) > 0) {
@@ -87,7 +95,7 @@ func (v *Verdict) checkJournal(ctx context.Context, req Request, trust *checkpoi
 	stored := &export.Stored{}
 	if trust != nil && len(opened) > 0 {
 		stored, err = v.checkAgainstStores(ctx, export.VerifyOptions{
-			Journal: req.Source.Journal, Trust: trust, Stores: opened, Policy: policy, Visit: req.Visit, Progress: req.Progress,
+			Journal: req.Source.Journal, Trust: trust, Stores: opened, Policy: policy, TSARoots: req.tsaRoots, Visit: req.Visit, Progress: req.Progress,
 		})
 	} else {
 		err = v.checkAlone(ctx, req, trust)
@@ -105,7 +113,7 @@ func (v *Verdict) checkJournal(ctx context.Context, req Request, trust *checkpoi
 		verdict.SayAbsent(v.Result, req.Source.Path)
 	}
 	v.MayHide = stored.MayHide
-	v.Checkpoint = stored.Signed
+	v.Stored = stored
 	v.SelfExcused = stored.Skipped > 0 && !v.IdentityChecked
 	compared := len(stored.Checkpoints) > 0 && (v.NoVerdict == nil || !v.Valid())
 	v.RollbackChecked = compared && !v.Has(verify.BadStore) || v.Has(verify.RolledBack, verify.Forked)
@@ -163,6 +171,7 @@ func (v *Verdict) checkAgainstStores(ctx context.Context, opts export.VerifyOpti
 		return nil, err
 	}
 	v.Result = checked.Journal
+	v.Timestamp = checked.Timestamp
 	v.NoVerdict = stores.Explain(err)
 	if errors.Is(err, checkpoint.ErrUnknownSigner) && len(opts.Trust.Keys) == 0 {
 		v.NoVerdict = hint.With(err, "give --trust with the log's trust file, which lists its keys")

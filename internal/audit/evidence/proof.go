@@ -2,7 +2,9 @@ package evidence
 
 import (
 	"bytes"
+	"cmp"
 	"context"
+	"crypto/x509"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -10,6 +12,7 @@ import (
 
 	"github.com/spoor-audit/spoor/chain"
 	"github.com/spoor-audit/spoor/checkpoint"
+	"github.com/spoor-audit/spoor/checkpoint/timestamp"
 	"github.com/spoor-audit/spoor/export"
 	"github.com/spoor-audit/spoor/internal/audit/stores"
 	"github.com/spoor-audit/spoor/internal/audit/view/verdict"
@@ -19,45 +22,68 @@ import (
 	"github.com/spoor-audit/spoor/verify"
 )
 
-// Prove proves that a record of the journal folder dir is in the stores' newest
-// checkpoint. That is no verdict on the journal, which may be damaged elsewhere.
-func Prove(dir string, sequence uint64, stored *export.Stored) (*checkpoint.Proof, error) {
-	if len(stored.Findings) > 0 {
-		return nil, contradicted(errors.New(verdict.Describe(stored.Findings[0])))
-	} else if err := stored.Err(); err != nil {
-		return nil, stores.Explain(err)
+// Prove proves that a record of the journal folder dir is in a stored checkpoint.
+// That is no verdict on the journal, which may be damaged elsewhere. The warning,
+// if any, tells of another branch.
+func Prove(ctx context.Context, dir string, sequence uint64, opened []export.Store, trust *checkpoint.Trust, basis *Basis) (proof *checkpoint.Proof, warning string, err error) {
+	journal := os.DirFS(dir)
+	stored, warning, err := readFor(ctx, journal, opened, trust, basis)
+	if err != nil {
+		return nil, "", Source{Path: dir}.Explain(err)
 	}
-	proof, err := proveRecord(dir, sequence, stored.Signed)
-	if err == nil && stored.Shortfall != nil {
-		return nil, exit.With(exit.Short, hint.With(stored.Shortfall, "'sp audit export --policy FILE' asks the witnesses again"))
+	signed, short := basis.Choose(ctx, stored, sequence)
+	if signed == nil {
+		return nil, "", short
 	}
-	return proof, err
+	proof, err = proveRecord(journal, sequence, signed)
+	if errors.Is(err, errNoHead) {
+		err = hint.With(fmt.Errorf("%w at %s", err, dir), "name the journal with --journal, or run 'sp audit verify'")
+	}
+	return proof, warning, cmp.Or(err, short)
 }
 
-func proveRecord(dir string, sequence uint64, signed []byte) (*checkpoint.Proof, error) {
+// readFor compares the journal with every checkpoint if the proof may rest on an
+// old one, since that would otherwise hide a fork or a rollback after it.
+func readFor(ctx context.Context, journal fs.FS, opened []export.Store, trust *checkpoint.Trust, basis *Basis) (*export.Stored, string, error) {
+	if basis.Checkpoint == "" && !basis.Earliest {
+		return export.ReadNewest(ctx, opened, trust, nil), "", nil
+	}
+	checked, err := export.Verify(ctx, export.VerifyOptions{Journal: journal, Trust: trust, Stores: opened})
+	if checked == nil {
+		return nil, "", stores.Explain(err)
+	}
+	if f, found := OtherBranch(checked.Journal); found && basis.Checkpoint == "" {
+		return nil, "", offBranch(errors.New(verdict.Describe(f)))
+	}
+	return checked.Stored, BranchWarning(checked.Journal), nil
+}
+
+var errNoHead = errors.New("no journal with a head")
+
+func proveRecord(journal fs.FS, sequence uint64, signed []byte) (*checkpoint.Proof, error) {
 	c, err := checkpoint.Parse(signed)
 	if err != nil {
 		return nil, err
 	}
-	journal := os.DirFS(dir)
 	head, err := chain.ReadHead(journal)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
-		return nil, hint.With(fmt.Errorf("no journal with a head at %s", dir), "name the journal with --journal, or run 'sp audit verify'")
+		return nil, errNoHead
 	case err != nil:
 	case head.Size < c.Size:
-		return nil, contradicted(fmt.Errorf("the journal has %d records, and the stored checkpoint %d", head.Size, c.Size))
+		return nil, offBranch(fmt.Errorf("the journal has %d records, and the stored checkpoint %d", head.Size, c.Size))
 	case sequence > head.Size:
 		return nil, hint.With(fmt.Errorf("there is no record %d: the journal ends at %d", sequence, head.Size), "'sp audit inspect' lists the records")
 	case sequence > c.Size:
-		return nil, hint.With(fmt.Errorf("record %d is in no checkpoint yet: the newest ends at %d", sequence, c.Size), "run 'sp audit export' first")
+		return nil, hint.With(fmt.Errorf("record %d is in no checkpoint yet: the one to rest on ends at %d", sequence, c.Size),
+			"run 'sp audit export' first, and give no --checkpoint that is older than the record")
 	}
 	var proof *checkpoint.Proof
 	if err == nil {
 		proof, err = checkpoint.Prove(journal, sequence, signed)
 	}
 	if errors.Is(err, chain.ErrDamaged) || errors.Is(err, chain.ErrMalformed) || errors.Is(err, checkpoint.ErrBadProof) || chain.IsAbsent(err) {
-		return nil, contradicted(fmt.Errorf("the journal does not match the stored checkpoint: %w", err))
+		return nil, offBranch(fmt.Errorf("the journal does not match the stored checkpoint: %w", err))
 	}
 	return proof, err
 }
@@ -74,6 +100,37 @@ func IsAdopted(ctx context.Context, dir string, sequence uint64) (bool, error) {
 
 func contradicted(err error) error {
 	return exit.With(exit.Failure, hint.With(err, "'sp audit verify --store URL' says what happened"))
+}
+
+func offBranch(err error) error {
+	return exit.With(exit.Failure, hint.With(err, "'sp audit verify --store URL' says what happened; %s", BranchHint))
+}
+
+// DateProof returns the stamp on a proof that has passed [checkpoint.Proof.Check],
+// and a note if its record claims a later time. Only a bad token is damage.
+func DateProof(proof *checkpoint.Proof, roots []*x509.Certificate) (timestamp.Stamp, []string, error) {
+	stamp, err := timestamp.CheckAttached(proof.Signed, roots)
+	if errors.Is(err, timestamp.ErrBadToken) {
+		return stamp, nil, err
+	} else if err != nil {
+		return stamp, nil, hint.With(fmt.Errorf("%w counts: the proof has %s", timestamp.ErrNoToken, undated(err)),
+			"check that --tsa-ca is the log's authority, or ask for a proof made with --earliest and --tsa-ca")
+	}
+	return stamp, lateClaim(stamp, proof.Record), nil
+}
+
+func undated(err error) string {
+	if errors.Is(err, timestamp.ErrNoToken) {
+		return "none"
+	}
+	return "only a " + err.Error()
+}
+
+func lateClaim(stamp timestamp.Stamp, r chain.Record) []string {
+	bounds := timestamp.NewBounds(stamp)
+	bounds.Observe(r)
+	_, notes := bounds.Judge(stamp.Size)
+	return notes
 }
 
 // ReadProof undoes what mail and editors do to white space, none of which is signed.

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/spoor-audit/spoor/export"
 	"github.com/spoor-audit/spoor/internal/audit/view/verdict"
 	"github.com/spoor-audit/spoor/internal/ui/exit"
 	"github.com/spoor-audit/spoor/verify"
@@ -13,8 +14,8 @@ import (
 type Verdict struct {
 	verdict.Facts
 	Source Source
-	// Checkpoint is the stores' newest by a trusted key, with its cosignatures.
-	Checkpoint []byte
+	// Stored is what a journal was compared with. It is nil for a bundle.
+	Stored *export.Stored
 }
 
 // None is the verdict that goes with an error from [Check].

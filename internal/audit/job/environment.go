@@ -24,7 +24,7 @@ func (e Export) anyStore(is func(stores.Location) bool) bool {
 
 func (e Export) usesNetwork() bool {
 	remote := e.anyStore(func(l stores.Location) bool { return l.Remote })
-	return remote || e.Policy != "" || signingkey.Plugin(e.Key.Ref) != ""
+	return remote || e.Policy != "" || e.TSA.URL != "" || signingkey.Plugin(e.Key.Ref) != ""
 }
 
 // urlVariables are those that the job gets unless they have user information.

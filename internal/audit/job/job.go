@@ -32,6 +32,9 @@ func (e *Export) MakeAbsolute() error {
 	if _, err := e.Stores.OpenSome(); err != nil {
 		return err
 	}
+	if err := e.TSA.checkForJob(); err != nil {
+		return err
+	}
 	e.Stores.URLs = slices.Clone(e.Stores.Named())
 	for i, store := range e.Stores.URLs {
 		location, err := stores.Parse(store)
@@ -40,7 +43,7 @@ func (e *Export) MakeAbsolute() error {
 		}
 		e.Stores.URLs[i] = location.Absolute
 	}
-	paths := []*string{&e.Stores.CAFile, &e.Key.PasswordFile, &e.MetricsFile, &e.Policy, &e.Trust}
+	paths := []*string{&e.Stores.CAFile, &e.Key.PasswordFile, &e.MetricsFile, &e.Policy, &e.Trust, &e.TSA.RootsFile}
 	if signingkey.Plugin(e.Key.Ref) == "" {
 		paths = append(paths, &e.Key.Ref)
 	} else if ref, err := url.Parse(e.Key.Ref); err == nil && ref.User != nil || strings.Contains(e.Key.Ref, "pin-value=") {

@@ -34,6 +34,7 @@ type Export struct {
 	Key         signingkey.Flags
 	Trust       string
 	Policy      string
+	TSA         Authority
 	MetricsFile string
 	Mirror      bool
 	Full        bool
@@ -53,6 +54,9 @@ type Run struct {
 
 // NewRun opens the stores.
 func NewRun(e Export) (*Run, error) {
+	if err := e.TSA.check(); err != nil {
+		return nil, err
+	}
 	opened, err := e.Stores.OpenSome()
 	if err != nil {
 		return nil, err
@@ -75,6 +79,9 @@ func (r *Run) Do(ctx context.Context, h home.Home, journal string, progress io.W
 		return err
 	}
 	if r.Options.Policy, err = trust.ReadPolicy(r.asked.Policy); err != nil {
+		return err
+	}
+	if r.Options.Authority, err = r.asked.TSA.open(); err != nil {
 		return err
 	}
 	var successionErr error
@@ -127,7 +134,7 @@ func (r *Run) ExitCode(err error) int {
 		return exit.Failure
 	case err != nil || r.StoreErrors() != nil:
 		return exit.NoVerdict
-	case r.Shortfall != nil:
+	case r.Shortfall != nil || r.Unstamped() != nil:
 		return exit.Short
 	}
 	return exit.OK
@@ -154,7 +161,7 @@ func (r *Run) Problem() error {
 		err := fmt.Errorf("nothing was shipped: %s", verdict.Brief(first))
 		errs = slices.Insert(errs, 0, hint.With(err, "%s", verdict.Advice(first)))
 	}
-	return errors.Join(append(errs, hint.With(r.Shortfall, "the next export asks the witnesses again"))...)
+	return errors.Join(append(errs, hint.With(r.Shortfall, "the next export asks the witnesses again"), r.Unstamped())...)
 }
 
 // Metrics describes the run, however far it got.

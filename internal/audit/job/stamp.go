@@ -25,7 +25,7 @@ func ReadStamp(path string) Stamp {
 
 // Update takes the error that the run ended with, and notes a full run that passed.
 func (s Stamp) Update(outcome error) error {
-	// A witness that is down takes nothing from a full check.
+	// A witness or an authority that is down takes nothing from a full check.
 	passed := outcome == nil || exit.HasCode(outcome, exit.Short)
 	if !s.Due || !passed {
 		return nil

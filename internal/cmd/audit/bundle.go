@@ -1,6 +1,7 @@
 package audit
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -12,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/spoor-audit/spoor/chain"
+	"github.com/spoor-audit/spoor/export"
 	"github.com/spoor-audit/spoor/internal/audit/bundle"
 	"github.com/spoor-audit/spoor/internal/audit/evidence"
 	"github.com/spoor-audit/spoor/internal/cmd/cli"
@@ -26,11 +28,14 @@ import (
 
 type bundleOptions struct {
 	request    evidence.Request
+	basis      evidence.Basis
 	secret     secret.Flags
 	journal    string
 	recipients []string
 	output     string
 	json       bool
+
+	otherBranch string // a warning
 }
 
 func newBundleCommand() *cobra.Command {
@@ -39,8 +44,8 @@ func newBundleCommand() *cobra.Command {
 		Use:   "bundle SESSION --store URL --recipient AGE -o FILE",
 		Short: "Write one session as evidence for a third party",
 		Long: `Write one file with a session's records, its key encrypted to the recipient, and
-proofs that tie the records to the store's newest checkpoint. It reveals no other
-session. SESSION may be shortened to a unique prefix.
+proofs that tie the records to a stored checkpoint, by default the newest. It
+reveals no other session. SESSION may be shortened to a unique prefix.
 
 Anyone with the log's trust file can check the bundle offline, with
 'sp-audit verify FILE --trust trust.json'. The recipient reads it with
@@ -56,7 +61,7 @@ Anyone with the log's trust file can check the bundle offline, with
 	flags.StringVarP(&opts.output, "output", "o", "", "the `FILE` to write")
 	flags.StringVar(&opts.journal, "journal", "", "a home or a bare journal folder at `PATH` (default: the home)")
 	flags.StringVar(&opts.request.Trust, "trust", "", "the trust `FILE` (default: the home's)")
-	flags.StringVar(&opts.request.Policy, "policy", "", "demand the witness quorum of this tlog-policy `FILE`")
+	basisFlags(cmd, &opts.basis)
 	flags.BoolVar(&opts.json, "json", false, "print the result as one JSON object")
 	cli.StoreFlags(flags, &opts.request.Stores)
 	cli.SecretFlags(cmd.Flags(), &opts.secret)
@@ -66,6 +71,9 @@ Anyone with the log's trust file can check the bundle offline, with
 func runBundle(cmd *cobra.Command, prefix string, opts bundleOptions) error {
 	recipients, err := opts.prepare(cmd, prefix)
 	if err != nil {
+		return err
+	}
+	if err := opts.basis.Load(); err != nil {
 		return err
 	}
 	identities, err := secret.AuditIdentities(opts.request.Source.Home, opts.secret)
@@ -84,9 +92,16 @@ func runBundle(cmd *cobra.Command, prefix string, opts bundleOptions) error {
 	if len(passedOver) > 0 {
 		fmt.Fprintf(cmd.ErrOrStderr(), "warning: later key records that match %q may be forged, and are left out: %d, from sequence %d\n", prefix, len(passedOver), passedOver[0])
 	}
+	signed, err := opts.basis.Choose(cmd.Context(), verdict.Stored, selection.Last())
+	if err == nil && opts.basis.Checkpoint != "" {
+		err = evidence.CheckOnBranch(opts.request.Source.Journal, signed)
+	}
+	if err != nil {
+		return fmt.Errorf("no bundle was written: %w", err)
+	}
 	var summary bundle.Summary
 	err = file.WriteFunc(opts.output, 0o644, func(w io.Writer) (err error) {
-		summary, err = selection.Write(w, opts.request.Source.Journal, verdict.Checkpoint, recipients)
+		summary, err = selection.Write(w, opts.request.Source.Journal, signed, recipients)
 		return err
 	})
 	if err != nil {
@@ -150,38 +165,59 @@ func (o *bundleOptions) checkOutput(cmd *cobra.Command) error {
 	return nil
 }
 
-// verifyJournal shows the verdict only if that stands in the way.
+// verifyJournal shows the verdict only if that stands in the way. With --checkpoint,
+// another branch in the store does not: the journal must then be whole on its own.
 func (o *bundleOptions) verifyJournal(cmd *cobra.Command, selection *bundle.Selection) (*evidence.Verdict, error) {
 	req := o.request
+	var stored *export.Stored
+	if o.basis.Checkpoint != "" {
+		compared, err := checkShowingProgress(cmd, req)
+		if err != nil {
+			return nil, err
+		}
+		if compared.NoVerdict != nil {
+			return nil, compared.Exit()
+		}
+		o.otherBranch = evidence.BranchWarning(compared.Result)
+		stored = compared.Stored
+		req.Offline = true
+	}
 	req.Visit = selection.Visit
-	var finish func()
-	req.Progress, finish = term.Progress(cmd.ErrOrStderr(), "verifying")
-	verdict, err := evidence.Check(cmd.Context(), req)
-	finish()
+	verdict, err := checkShowingProgress(cmd, req)
 	if err != nil {
 		return nil, err
 	}
-	code := verdict.ExitCode()
-	switch code {
-	case exit.OK, exit.NoVerdict:
-		return verdict, verdict.Exit()
-	case exit.Short:
-		return nil, hint.With(exit.With(code, fmt.Errorf("no bundle was written: %s", strings.Join(verdict.Short, "; "))),
-			"'sp audit export --policy FILE' asks the witnesses")
+	if !verdict.Valid() {
+		return nil, o.refuse(cmd, verdict)
 	}
+	verdict.Stored = cmp.Or(stored, verdict.Stored)
+	return verdict, verdict.Exit()
+}
+
+func checkShowingProgress(cmd *cobra.Command, req evidence.Request) (*evidence.Verdict, error) {
+	var finish func()
+	req.Progress, finish = term.Progress(cmd.ErrOrStderr(), "verifying")
+	defer finish()
+	return evidence.Check(cmd.Context(), req)
+}
+
+func (o *bundleOptions) refuse(cmd *cobra.Command, verdict *evidence.Verdict) (err error) {
 	if o.json {
 		err = verdict.WriteJSON(cmd.OutOrStdout())
 	} else {
 		err = verdict.WriteText(cmd.OutOrStdout())
 	}
-	return nil, hint.With(exit.With(code, errors.Join(errors.New("no bundle was written, because the journal does not verify"), err)),
-		"'sp audit restore' rebuilds it from a mirror; give that copy to --journal")
+	next := "'sp audit restore' rebuilds it from a mirror; give that copy to --journal"
+	if _, found := evidence.OtherBranch(verdict.Result); found {
+		next += "; " + evidence.BranchHint
+	}
+	return hint.With(exit.With(exit.Failure, errors.Join(errors.New("no bundle was written, because the journal does not verify"), err)), "%s", next)
 }
 
 func explainBundleError(session string, err error) error {
 	switch {
 	case errors.Is(err, bundle.ErrNotCovered):
-		return hint.With(fmt.Errorf("no checkpoint covers an event of %s yet", session), "run 'sp audit export' with the same store first")
+		return hint.With(fmt.Errorf("no checkpoint covers an event of %s yet", session), "run 'sp audit export' with the same store first, and give no --checkpoint that is older than the session")
 	case errors.Is(err, event.ErrNotForIdentity):
 		return hint.With(fmt.Errorf("%s is not encrypted to this identity", session), "give --identity the key of an audit recipient from the time of that session")
 	case errors.Is(err, chain.ErrDamaged), errors.Is(err, event.ErrCorrupt):
@@ -191,16 +227,20 @@ func explainBundleError(session string, err error) error {
 }
 
 func (o *bundleOptions) report(cmd *cobra.Command, session string, s bundle.Summary) error {
+	if o.otherBranch != "" {
+		printSafe(cmd.ErrOrStderr(), "warning: %s", o.otherBranch)
+	}
 	if s.LeftOut > 0 {
 		fmt.Fprintf(cmd.ErrOrStderr(), "warning: the checkpoint is older than the session's last records, so the bundle lacks %d of them\n"+
-			"hint: run 'sp audit export', and then this command again\n", s.LeftOut)
+			"hint: run 'sp audit export', and then this command again with a checkpoint that covers them\n", s.LeftOut)
 	}
 	if o.json {
 		return safetext.WriteJSON(cmd.OutOrStdout(), struct {
 			File    string `json:"file"`
 			Session string `json:"session_id"`
 			bundle.Summary
-		}{o.output, session, s})
+			Branch string `json:"other_branch,omitempty"`
+		}{o.output, session, s, o.otherBranch})
 	}
 	end := "proven"
 	if !s.Closed {

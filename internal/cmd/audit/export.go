@@ -30,6 +30,8 @@ func (o *exportOptions) addFlags(flags *pflag.FlagSet) {
 	metricsFlag(flags, &o.MetricsFile)
 	flags.StringVar(&o.Trust, "trust", "", "the trust `FILE` (default the home's trust.json)")
 	flags.StringVar(&o.Policy, "policy", "", "ask the witnesses in this tlog-policy `FILE` to cosign")
+	flags.StringVar(&o.TSA.URL, "tsa", "", "also store an RFC 3161 timestamp from the authority at `URL`; exit 4 if it gives none")
+	flags.StringVar(&o.TSA.RootsFile, "tsa-ca", "", "store only timestamps that lead to a root certificate in `FILE`")
 	flags.BoolVar(&o.Mirror, "mirror", false, "also ship the encrypted journal, so that 'audit restore' can rebuild it")
 	flags.BoolVar(&o.Full, "full", false, "check every record, every stored checkpoint and every mirrored byte")
 	flags.BoolVar(&o.Existing, "existing", false, "exit 3, and create nothing, in a store that has no history of this log or its predecessor")

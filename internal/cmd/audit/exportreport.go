@@ -74,6 +74,13 @@ func describeShipment(store export.StoreReport) string {
 	} else if store.Cosignatures > 1 {
 		parts = append(parts, fmt.Sprintf("added %d cosignatures", store.Cosignatures))
 	}
+	if store.Timestamps == 1 {
+		parts = append(parts, "added 1 timestamp")
+	} else if store.Timestamps > 1 {
+		parts = append(parts, fmt.Sprintf("added %d timestamps", store.Timestamps))
+	} else if store.Unstamped != nil {
+		parts = append(parts, "got no timestamp")
+	}
 	if store.MirroredBytes > 0 {
 		parts = append(parts, fmt.Sprintf("mirrored %d bytes", store.MirroredBytes))
 	}
@@ -107,6 +114,7 @@ type shipmentJSON struct {
 	Added         bool   `json:"added"`
 	Started       bool   `json:"started_history"`
 	Cosignatures  int    `json:"cosignatures"`
+	Timestamps    int    `json:"timestamps"`
 	MirroredBytes int64  `json:"mirrored_bytes"`
 	Error         string `json:"error,omitempty"`
 }
@@ -127,14 +135,14 @@ func exportAsJSON(e *job.Run, code int, err error) exportJSON {
 	out := exportJSON{
 		Valid: code == exit.OK || code == exit.Short, Origin: e.Options.Trust.Origin, Verified: verify.Range{From: result.First, Through: result.Last},
 		Full: e.Options.Full, Findings: listOrEmpty(result.Findings), Witnesses: []witnessJSON{},
-		Shortfall: explainOrEmpty(e.Shortfall), Notes: listOrEmpty(result.Notes),
+		Shortfall: explainOrEmpty(errors.Join(e.Shortfall, e.Unstamped())), Notes: listOrEmpty(result.Notes),
 		Error: explainOrEmpty(errors.Join(append(e.StoreErrors(), err)...)),
 	}
 	if result.Valid() {
 		out.Size, out.Root = e.Checkpoint.Size, e.Checkpoint.Root.String()
 	}
 	for i, s := range e.Stores {
-		out.Stores = append(out.Stores, shipmentJSON{e.Options.Stores[i].String(), s.Previous, s.Name, s.Added, s.Started, s.Cosignatures, s.MirroredBytes, explainOrEmpty(s.Err)})
+		out.Stores = append(out.Stores, shipmentJSON{e.Options.Stores[i].String(), s.Previous, s.Name, s.Added, s.Started, s.Cosignatures, s.Timestamps, s.MirroredBytes, explainOrEmpty(s.Err)})
 	}
 	for _, answer := range e.Witnesses {
 		out.Witnesses = append(out.Witnesses, witnessJSON{answer.Witness.Name, answer.Err == nil, explainOrEmpty(answer.Err)})

@@ -11,7 +11,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/spoor-audit/spoor/checkpoint"
-	"github.com/spoor-audit/spoor/export"
 	"github.com/spoor-audit/spoor/internal/audit/evidence"
 	"github.com/spoor-audit/spoor/internal/audit/stores"
 	"github.com/spoor-audit/spoor/internal/audit/trust"
@@ -22,28 +21,33 @@ import (
 )
 
 type proveOptions struct {
-	stores                         stores.Options
-	journal, trust, policy, output string
-	json                           bool
+	stores                 stores.Options
+	basis                  evidence.Basis
+	journal, trust, output string
+	json                   bool
 }
 
 func newProveCommand() *cobra.Command {
 	var opts proveOptions
 	cmd := &cobra.Command{
 		Use:   "prove SEQUENCE",
-		Short: "Write a proof that one record is in the newest stored checkpoint",
+		Short: "Write a proof that one record is in a stored checkpoint",
 		Long: `Write a C2SP tlog-proof for one record: the record, still encrypted, its Merkle
-path, and the store's newest checkpoint with its cosignatures. 'check-proof'
-verifies it with only the trust file.`,
-		Example: "  sp audit prove 97 --store s3://audit/spoor -o 97.tlog-proof",
-		Args:    cobra.ExactArgs(1),
-		RunE:    func(cmd *cobra.Command, args []string) error { return runProve(cmd, opts, args[0]) },
+path, and a stored checkpoint with its cosignatures and timestamp. 'check-proof'
+verifies it with only the trust file.
+
+The newest checkpoint, which is the default, shows that the record exists today.
+--earliest shows by when it first did.`,
+		Example: `  sp audit prove 97 --store s3://audit/spoor -o 97.tlog-proof
+  sp audit prove 97 --store s3://audit/spoor --earliest --tsa-ca tsa-ca.pem -o 97.tlog-proof`,
+		Args: cobra.ExactArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error { return runProve(cmd, opts, args[0]) },
 	}
 	flags := cmd.Flags()
 	cli.StoreFlags(flags, &opts.stores)
 	flags.StringVar(&opts.journal, "journal", "", "read the home or journal folder at `PATH` (default the home)")
 	flags.StringVar(&opts.trust, "trust", "", "the trust `FILE` (default the home's)")
-	flags.StringVar(&opts.policy, "policy", "", "exit 4, with no proof, unless the checkpoint has the quorum of this tlog-policy `FILE`")
+	basisFlags(cmd, &opts.basis)
 	flags.StringVarP(&opts.output, "output", "o", "", "write to `FILE` (default standard output)")
 	flags.BoolVar(&opts.json, "json", false, "print one JSON object, which holds the proof")
 	return cmd
@@ -70,13 +74,19 @@ func runProve(cmd *cobra.Command, opts proveOptions, argument string) error {
 	if err != nil {
 		return err
 	}
-	trusted, policy, err := trust.ReadWithPolicy(cmp.Or(opts.trust, h.Trust()), opts.policy)
+	trusted, err := trust.Read(cmp.Or(opts.trust, h.Trust()))
 	if err != nil {
 		return err
 	}
-	proof, err := evidence.Prove(journal, sequence, export.ReadNewest(cmd.Context(), opened, trusted, policy))
+	if err := opts.basis.Load(); err != nil {
+		return err
+	}
+	proof, warning, err := evidence.Prove(cmd.Context(), journal, sequence, opened, trusted, &opts.basis)
 	if err != nil {
 		return err
+	}
+	if warning != "" {
+		printSafe(cmd.ErrOrStderr(), "warning: %s", warning)
 	}
 	var adopted *bool // nil if that is not known
 	if is, err := evidence.IsAdopted(cmd.Context(), journal, sequence); err != nil {
@@ -87,7 +97,7 @@ func runProve(cmd *cobra.Command, opts proveOptions, argument string) error {
 	if adopted != nil && *adopted {
 		printSafe(cmd.ErrOrStderr(), "warning: record %d was adopted after a crash: the proof shows that it is in the log, and not that the broker wrote it", sequence)
 	}
-	return opts.write(cmd.OutOrStdout(), sequence, proof.Encode(), adopted)
+	return opts.write(cmd.OutOrStdout(), sequence, proof.Encode(), adopted, warning)
 }
 
 // checkProofOutput keeps a slip after -o from destroying a key or the journal.
@@ -104,7 +114,7 @@ func checkProofOutput(path string) error {
 	return exit.Usagef("%s exists and is not a proof; choose another name", path)
 }
 
-func (o proveOptions) write(w io.Writer, sequence uint64, proof []byte, adopted *bool) (err error) {
+func (o proveOptions) write(w io.Writer, sequence uint64, proof []byte, adopted *bool, warning string) (err error) {
 	if o.output != "" {
 		err = file.Write(o.output, proof, 0o644)
 	} else if !o.json {
@@ -118,5 +128,6 @@ func (o proveOptions) write(w io.Writer, sequence uint64, proof []byte, adopted 
 		File     string `json:"file,omitempty"`
 		Proof    string `json:"proof"`
 		Adopted  *bool  `json:"adopted,omitempty"`
-	}{sequence, o.output, string(proof), adopted})
+		Branch   string `json:"other_branch,omitempty"`
+	}{sequence, o.output, string(proof), adopted, warning})
 }

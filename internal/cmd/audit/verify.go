@@ -11,7 +11,6 @@ import (
 	"github.com/spoor-audit/spoor/internal/cmd/cli"
 	"github.com/spoor-audit/spoor/internal/ui/days"
 	"github.com/spoor-audit/spoor/internal/ui/exit"
-	"github.com/spoor-audit/spoor/internal/ui/term"
 )
 
 type verifyOptions struct {
@@ -40,6 +39,7 @@ The journal alone cannot show that it was replaced or put back to an older copy.
 	flags.StringVar(&opts.request.Trust, "trust", "", "the trust `FILE`, from a copy kept off this machine")
 	cli.StoreFlags(flags, &opts.request.Stores)
 	flags.StringVar(&opts.request.Policy, "policy", "", "demand the witness quorum of this tlog-policy `FILE`")
+	tsaCAFlag(flags, &opts.request.TSACA)
 	flags.Var((*days.Duration)(&opts.request.MaxLag), "max-lag", "exit 4 if a record older than this `DURATION`, such as 1h or 2d, is in no checkpoint")
 	flags.BoolVar(&opts.json, "json", false, "print the verdict as one JSON object")
 	metricsFlag(flags, &opts.metricsFile)
@@ -73,10 +73,7 @@ func checkWithProgress(cmd *cobra.Command, args []string, req evidence.Request) 
 	if req.Source, err = locatePath(cmd, args); err != nil {
 		return nil, err
 	}
-	var finish func()
-	req.Progress, finish = term.Progress(cmd.ErrOrStderr(), "verifying")
-	defer finish()
-	return evidence.Check(cmd.Context(), req)
+	return checkShowingProgress(cmd, req)
 }
 
 func verifyMetrics(v *evidence.Verdict, started time.Time) metrics.Run {

@@ -33,6 +33,7 @@ func (f *readingFlags) register(cmd *cobra.Command, html bool) {
 	flags.StringVar(&f.journal, "journal", "", "read the home, journal folder or bundle at `PATH` (default the home)")
 	flags.StringVar(&f.Request.Trust, "trust", "", "the trust `FILE`, from a copy kept off this machine")
 	cli.StoreFlags(flags, &f.Request.Stores)
+	tsaCAFlag(flags, &f.Request.TSACA)
 	cli.SecretFlags(cmd.Flags(), &f.Secrets)
 	flags.StringVar(&f.Format, "format", "", "`FORMAT`: "+strings.Join(f.formats, ", ")+" (default table, or what the name after -o suggests)")
 	flags.BoolVar(&f.json, "json", false, "short for --format json")

@@ -33,6 +33,7 @@ func observeAudit(o *observer) {
 	o.verdicts()
 	o.proofs()
 	o.bundles(session)
+	o.timestamps(session)
 	o.views()
 	o.jobs()
 	o.badStores()

@@ -2,7 +2,10 @@
 // says what to do next. It decides nothing.
 package verdict
 
-import "github.com/spoor-audit/spoor/verify"
+import (
+	"github.com/spoor-audit/spoor/checkpoint/timestamp"
+	"github.com/spoor-audit/spoor/verify"
+)
 
 // Facts are a [verify.Result] with what was and was not checked.
 type Facts struct {
@@ -25,6 +28,12 @@ type Facts struct {
 	Bundle    bool
 	Session   string
 	EndProven bool
+
+	// TimeChecked says that an authority's roots were given. Timestamp is then the
+	// largest that counts, if any. CarriesTimestamp is for a bundle without roots.
+	TimeChecked      bool
+	Timestamp        timestamp.Stamp
+	CarriesTimestamp bool
 
 	// NoVerdict says why a check that was asked for could not be made.
 	NoVerdict error

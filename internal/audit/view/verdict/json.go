@@ -2,6 +2,7 @@ package verdict
 
 import (
 	"io"
+	"time"
 
 	"github.com/spoor-audit/spoor/internal/ui/safetext"
 	"github.com/spoor-audit/spoor/verify"
@@ -24,6 +25,8 @@ type verdictJSON struct {
 	Adopted       []verify.Range `json:"adopted,omitempty"`
 	SealedThrough uint64         `json:"sealed_through"`
 	Covered       uint64         `json:"checkpointed_through"`
+	Timestamped   *uint64        `json:"timestamped_through,omitempty"`
+	ExistedBy     time.Time      `json:"existed_by,omitzero"`
 	Session       string         `json:"session_id,omitempty"`
 	EndProven     *bool          `json:"end_proven,omitempty"`
 	Witnesses     []string       `json:"witnesses,omitempty"`
@@ -52,6 +55,10 @@ func (v *Facts) WriteJSON(w io.Writer) error {
 	}
 	if v.Bundle {
 		out.Session, out.EndProven = v.Session, &v.EndProven
+	}
+	if v.TimeChecked {
+		out.Timestamped = &v.Timestamp.Size
+		out.ExistedBy = v.Timestamp.Time
 	}
 	if v.NoVerdict != nil {
 		out.Error = v.NoVerdict.Error()

@@ -5,6 +5,7 @@ import (
 	"io"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/spoor-audit/spoor/internal/ui/safetext"
 	"github.com/spoor-audit/spoor/internal/ui/term"
@@ -108,7 +109,7 @@ func (v *Facts) writeChecks(p *page) {
 
 	switch beyond := v.Last - min(v.Covered, v.Last); {
 	case v.Bundle:
-		p.line("rollback", "not checked (the bundle rests on its checkpoint of size %d)", v.Covered)
+		p.line("rollback", "%s", v.describeBundleBasis())
 	case v.Absent && v.Has(verify.RolledBack):
 		p.line("rollback", "found, if this is the log's path: the store has checkpoints, and there is no journal here")
 	case v.Has(verify.RolledBack, verify.Forked):
@@ -137,7 +138,31 @@ func (v *Facts) writeChecks(p *page) {
 	} else if v.PolicyChecked {
 		p.line("witnesses", "no cosignature")
 	}
+	v.writeTime(p)
 	if v.Predecessor != "" {
 		p.line("predecessor", "%s, whose records are not part of this verdict", v.Predecessor)
+	}
+}
+
+func (v *Facts) describeBundleBasis() string {
+	switch {
+	case v.Has(verify.Forked):
+		return "found; the bundle's checkpoint contradicts a stored one"
+	case v.RollbackChecked:
+		return fmt.Sprintf("no sign of one; the store bears out the bundle's checkpoint of size %d", v.Covered)
+	case len(v.Stores) > 0:
+		return fmt.Sprintf("no verdict (the store does not bear out the bundle's checkpoint of size %d)", v.Covered)
+	}
+	return fmt.Sprintf("not checked (the bundle rests on its checkpoint of size %d)", v.Covered)
+}
+
+func (v *Facts) writeTime(p *page) {
+	switch {
+	case v.Timestamp.Size > 0:
+		p.line("timestamp", "records through sequence %d existed by %s", v.Timestamp.Size, v.Timestamp.Time.Format(time.RFC3339))
+	case v.TimeChecked:
+		p.line("timestamp", "none counts, so every time is only the writer's claim")
+	case v.CarriesTimestamp:
+		p.line("timestamp", "not checked (give --tsa-ca)")
 	}
 }
