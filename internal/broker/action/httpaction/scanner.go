@@ -122,7 +122,7 @@ func (s *scanner) more(first bool, end byte) bool {
 // scalar appends a string, a number, true, false or null to dst. Of a string or
 // a number it keeps enough to decode to room bytes, and no more.
 func (s *scanner) scalar(dst []byte, room int) []byte {
-	word := ""
+	var word string
 	switch s.peek() {
 	case '"':
 		return s.text(dst, room)
