@@ -159,7 +159,13 @@ func mustResume(t testing.TB, disk chain.Disk, acked acks) *chain.Writer {
 		t.Fatalf("saved %q, want %q", saved, rest)
 	}
 	adopted := verify.Range{From: before.Head.Size + 1, Through: before.Last}
-	if after := mustVerify(t, disk, acked); adopted.From <= adopted.Through && !slices.ContainsFunc(after.Adopted, func(r verify.Range) bool {
+	after := mustVerify(t, disk, acked)
+	if before.SealedThrough == before.Last {
+		// The crashed writer's own seal vouches for the run, though no head did.
+		if n := len(after.Adopted); n > 0 && after.Adopted[n-1].Through >= adopted.From {
+			t.Fatalf("adopted %v, though %v is sealed", after.Adopted, adopted)
+		}
+	} else if adopted.From <= adopted.Through && !slices.ContainsFunc(after.Adopted, func(r verify.Range) bool {
 		return r.From <= adopted.From && r.Through >= adopted.Through
 	}) {
 		t.Fatalf("adopted %v, want %v", after.Adopted, adopted)

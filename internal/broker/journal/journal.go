@@ -25,11 +25,12 @@ const recoverHint = "'sp audit verify' shows the state of the journal; 'sp recov
 type Journal struct {
 	Writer *chain.Writer
 
-	recorder   *event.Recorder
-	recipients []string
-	onFailure  func()
-	failure    atomic.Pointer[failure]
-	refuge     refuge
+	recorder     *event.Recorder
+	recipients   []string
+	sealedAtOpen uint64 // no record up to here counts as adopted
+	onFailure    func()
+	failure      atomic.Pointer[failure]
+	refuge       refuge
 }
 
 // Open checks every record before it lets anything be appended, or the
@@ -48,7 +49,7 @@ func Open(ctx context.Context, h home.Home, onFailure func()) (*Journal, error) 
 	if err := checkRescued(h, result); err != nil {
 		return nil, err
 	}
-	j := &Journal{onFailure: onFailure, refuge: refuge{home: h}}
+	j := &Journal{onFailure: onFailure, refuge: refuge{home: h}, sealedAtOpen: result.SealedThrough}
 	j.Writer, err = chain.Open(h.Disk(), chain.Options{Refuge: j.refuge.create})
 	if _, displaced := errors.AsType[*chain.DisplacedError](err); displaced {
 		return nil, j.explain(err)
@@ -112,7 +113,7 @@ func (j *Journal) MarkUnclean(e *event.Event) bool {
 	}
 	e.Reason = event.ReasonUnclean
 	e.Detail = "the last writer did not shut down cleanly"
-	if r.Sequence > r.HeadSize+1 {
+	if r.Sequence > max(r.HeadSize, j.sealedAtOpen)+1 {
 		e.Detail += fmt.Sprintf("; records %d to %d were adopted", r.HeadSize+1, r.Sequence-1)
 	}
 	if r.RestPath != "" {
