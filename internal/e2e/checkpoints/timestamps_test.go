@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"filippo.io/age"
+	formats "github.com/transparency-dev/formats/proof"
 
 	"github.com/spoor-audit/spoor/checkpoint"
 	"github.com/spoor-audit/spoor/checkpoint/timestamp"
@@ -226,6 +227,8 @@ func TestEarliestProofsAndBundles(t *testing.T) {
 	s.run(0, "prove 7 --store store --tsa-ca ca.pem -o proof")
 	s.run(0, "check-proof proof --tsa-ca ca.pem", existedBy(day(3)))
 
+	var standard formats.TLogProof
+	must.OK(t, standard.Unmarshal([]byte(s.read("proof"))))
 	proof := must.Get(checkpoint.ParseProof([]byte(s.read("proof"))))
 	c.Size--
 	proof.Signed = timestamp.Attach(proof.Signed, s.authority.Token(c, tsatest.Faults{}))

@@ -5,6 +5,7 @@ package manual_test
 import (
 	"crypto/elliptic"
 	"fmt"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -16,6 +17,7 @@ import (
 	"github.com/spoor-audit/spoor/internal/event"
 	"github.com/spoor-audit/spoor/internal/testkit/doctest"
 	"github.com/spoor-audit/spoor/internal/testkit/must"
+	"github.com/spoor-audit/spoor/internal/testkit/tsatest"
 	"github.com/spoor-audit/spoor/internal/testkit/witnesstest"
 )
 
@@ -24,6 +26,7 @@ var passedOver = []string{
 	"make ",                    // would build in the checkout, or run this test
 	"sudo apt ",                // would change the machine
 	"cosign generate-key-pair", // is not ours; beforeKeys makes such a pair
+	"openssl ",                 // is not ours; test/interop/timestamp runs these
 }
 
 // runElsewhere names the tests that run the other pages.
@@ -45,6 +48,7 @@ var before = map[string]func(*reader){
 	"docs/schedule.md":    (*reader).hasHome,
 	"docs/setup.md":       func(*reader) {},
 	"docs/stores.md":      beforeStores,
+	"docs/timestamps.md":  beforeTimestamps,
 	"docs/vault.md":       beforeVault,
 	"docs/verify.md":      func(r *reader) { r.hasHome(); r.sh("sp audit export --store store") },
 	"docs/witnesses.md":   beforeWitnesses,
@@ -142,6 +146,13 @@ func beforeStores(r *reader) {
 	r.hasHome()
 	r.sh("mkdir .aws")
 	r.WriteFile(".aws/credentials", "[spoor-job]\naws_access_key_id = job\naws_secret_access_key = secret\n")
+}
+
+func beforeTimestamps(r *reader) {
+	r.hasSession()
+	authority := tsatest.New(r.t)
+	r.WriteFile("tsa-ca.pem", string(must.Get(os.ReadFile(authority.RootsFile))))
+	r.types("https://tsa.example.com", authority.URL, "prove 97", "prove 2")
 }
 
 func beforeVault(r *reader) {
