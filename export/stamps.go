@@ -30,7 +30,7 @@ func (s *storeScan) readStamps(ctx context.Context, roots []*x509.Certificate, s
 		if signed[o.tree] {
 			batch = append(batch, o)
 		} else if o.size > 0 {
-			s.note("%s is ignored, since the log signed no checkpoint of that size and root", o.Name)
+			s.note("%s is ignored, since no checkpoint of that size and root was found", o.Name)
 		}
 		if len(batch) == batchObjects {
 			if err := flush(); err != nil {

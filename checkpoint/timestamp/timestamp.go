@@ -123,4 +123,4 @@ func signerOf(token []byte) (*x509.Certificate, error) {
 }
 
 // badToken quotes the libraries' error, which can repeat the token's own text.
-func badToken(err error) error { return fmt.Errorf("%w: %+.200q", ErrBadToken, err) }
+func badToken(err error) error { return fmt.Errorf("%w: %+.200q", ErrBadToken, err.Error()) }

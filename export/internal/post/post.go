@@ -33,7 +33,7 @@ type Request struct {
 	Backoff   time.Duration // the first pause
 }
 
-// A Reply's body is hostile, and is cut off at 128 KiB.
+// A Reply is an answer. Its body is hostile, and is cut off at 128 KiB.
 type Reply struct {
 	Status int
 	Body   []byte

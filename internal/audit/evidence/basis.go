@@ -58,7 +58,7 @@ func (b *Basis) Choose(ctx context.Context, stored *export.Stored, sequence uint
 	case errors.Is(err, checkpoint.ErrNoQuorum):
 		err = exit.With(exit.Short, hint.With(err, "'sp audit export --policy FILE' asks the witnesses again"))
 	case errors.Is(err, timestamp.ErrNoToken):
-		err = exit.With(exit.Short, hint.With(err, "'sp audit export --tsa URL' gets one; 'sp audit verify --store URL --tsa-ca FILE' says what is timestamped"))
+		err = exit.With(exit.Short, hint.With(err, "'sp audit export --tsa URL' gets one, and --earliest finds an older one; 'sp audit verify --store URL --tsa-ca FILE' says what is timestamped"))
 	}
 	return signed, err
 }

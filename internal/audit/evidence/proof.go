@@ -27,6 +27,10 @@ import (
 // if any, tells of another branch.
 func Prove(ctx context.Context, dir string, sequence uint64, opened []export.Store, trust *checkpoint.Trust, basis *Basis) (proof *checkpoint.Proof, warning string, err error) {
 	journal := os.DirFS(dir)
+	// The stores' checkpoints would make a mistyped path look like a rollback.
+	if _, err := chain.ReadHead(journal); errors.Is(err, fs.ErrNotExist) {
+		return nil, "", hint.With(fmt.Errorf("no journal with a head at %s", dir), "name the journal with --journal, or run 'sp audit verify'")
+	}
 	stored, warning, err := readFor(ctx, journal, opened, trust, basis)
 	if err != nil {
 		return nil, "", Source{Path: dir}.Explain(err)
@@ -36,9 +40,6 @@ func Prove(ctx context.Context, dir string, sequence uint64, opened []export.Sto
 		return nil, "", short
 	}
 	proof, err = proveRecord(journal, sequence, signed)
-	if errors.Is(err, errNoHead) {
-		err = hint.With(fmt.Errorf("%w at %s", err, dir), "name the journal with --journal, or run 'sp audit verify'")
-	}
 	return proof, warning, cmp.Or(err, short)
 }
 
@@ -58,8 +59,6 @@ func readFor(ctx context.Context, journal fs.FS, opened []export.Store, trust *c
 	return checked.Stored, BranchWarning(checked.Journal), nil
 }
 
-var errNoHead = errors.New("no journal with a head")
-
 func proveRecord(journal fs.FS, sequence uint64, signed []byte) (*checkpoint.Proof, error) {
 	c, err := checkpoint.Parse(signed)
 	if err != nil {
@@ -67,8 +66,6 @@ func proveRecord(journal fs.FS, sequence uint64, signed []byte) (*checkpoint.Pro
 	}
 	head, err := chain.ReadHead(journal)
 	switch {
-	case errors.Is(err, fs.ErrNotExist):
-		return nil, errNoHead
 	case err != nil:
 	case head.Size < c.Size:
 		return nil, offBranch(fmt.Errorf("the journal has %d records, and the stored checkpoint %d", head.Size, c.Size))

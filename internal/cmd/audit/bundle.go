@@ -1,7 +1,6 @@
 package audit
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -13,7 +12,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/spoor-audit/spoor/chain"
-	"github.com/spoor-audit/spoor/export"
 	"github.com/spoor-audit/spoor/internal/audit/bundle"
 	"github.com/spoor-audit/spoor/internal/audit/evidence"
 	"github.com/spoor-audit/spoor/internal/cmd/cli"
@@ -169,17 +167,12 @@ func (o *bundleOptions) checkOutput(cmd *cobra.Command) error {
 // another branch in the store does not: the journal must then be whole on its own.
 func (o *bundleOptions) verifyJournal(cmd *cobra.Command, selection *bundle.Selection) (*evidence.Verdict, error) {
 	req := o.request
-	var stored *export.Stored
+	var compared *evidence.Verdict
 	if o.basis.Checkpoint != "" {
-		compared, err := checkShowingProgress(cmd, req)
-		if err != nil {
+		var err error
+		if compared, err = checkShowingProgress(cmd, req); err != nil {
 			return nil, err
 		}
-		if compared.NoVerdict != nil {
-			return nil, compared.Exit()
-		}
-		o.otherBranch = evidence.BranchWarning(compared.Result)
-		stored = compared.Stored
 		req.Offline = true
 	}
 	req.Visit = selection.Visit
@@ -190,7 +183,11 @@ func (o *bundleOptions) verifyJournal(cmd *cobra.Command, selection *bundle.Sele
 	if !verdict.Valid() {
 		return nil, o.refuse(cmd, verdict)
 	}
-	verdict.Stored = cmp.Or(stored, verdict.Stored)
+	if compared != nil {
+		o.otherBranch = evidence.BranchWarning(compared.Result)
+		verdict.Stored = compared.Stored
+		verdict.NoVerdict = compared.NoVerdict
+	}
 	return verdict, verdict.Exit()
 }
 

@@ -78,7 +78,8 @@ func describeShipment(store export.StoreReport) string {
 		parts = append(parts, "added 1 timestamp")
 	} else if store.Timestamps > 1 {
 		parts = append(parts, fmt.Sprintf("added %d timestamps", store.Timestamps))
-	} else if store.Unstamped != nil {
+	}
+	if store.Unstamped != nil {
 		parts = append(parts, "got no timestamp")
 	}
 	if store.MirroredBytes > 0 {

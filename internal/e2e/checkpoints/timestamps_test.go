@@ -167,7 +167,7 @@ func TestATimestampCountsOnlyBesideASignedCheckpoint(t *testing.T) {
 	note := s.read(newest)
 	must.OK(t, os.Remove(s.path(newest)))
 	onlyFirst := fmt.Sprintf("through sequence %d %s", first, existedBy(day(1)))
-	s.run(0, "verify --store store --tsa-ca ca.pem", onlyFirst, "the log signed no checkpoint")
+	s.run(0, "verify --store store --tsa-ca ca.pem", onlyFirst, "no checkpoint of that size and root")
 	s.write(newest, note)
 
 	// The second token is sound, and says nothing of this branch.
@@ -209,6 +209,7 @@ func TestEarliestProofsAndBundles(t *testing.T) {
 	s.run(3, fmt.Sprint("prove --store store --earliest ", sizes[2]+1), "in no checkpoint yet")
 	s.run(3, "prove 7 --store store --checkpoint 5", `no checkpoint "5"`, "hint:")
 	s.run(2, "prove 7 --store store --checkpoint 5 --earliest")
+	s.run(3, "prove 7 --store store --earliest --journal mistyped", "no journal")
 	s.run(0, "check-proof proof", "timestamp: not checked")
 	other := tsatest.New(t)
 	s.run(4, "check-proof proof --tsa-ca "+other.RootsFile, "proof: valid", "unknown authority")
@@ -220,9 +221,9 @@ func TestEarliestProofsAndBundles(t *testing.T) {
 	s.expectAbsent(s.run(4, "verify s.bundle --home nowhere --tsa-ca ca.pem", "give --trust").Stdout, "existed by")
 
 	// Whoever can add to the store can add tokens of their own, but not hide the true one.
-	c, real := s.newest("store"), s.glob("store/*/timestamps/*")[0]
+	c, genuine := s.newest("store"), s.glob("store/*/timestamps/*")[0]
 	for i := range timestamp.MaxAttached {
-		s.write(fmt.Sprintf("%s%d.tsr.v1", strings.TrimSuffix(real, ".tsr.v1"), i), string(other.Token(c, tsatest.Faults{})))
+		s.write(fmt.Sprintf("%s%d.tsr.v1", strings.TrimSuffix(genuine, ".tsr.v1"), i), string(other.Token(c, tsatest.Faults{})))
 	}
 	s.run(0, "prove 7 --store store --tsa-ca ca.pem -o proof")
 	s.run(0, "check-proof proof --tsa-ca ca.pem", existedBy(day(3)))
