@@ -29,9 +29,9 @@ var (
 	ErrSuperseded = errors.New("the witness has a newer checkpoint, from another run")
 	// ErrNoURL means that the policy does not say where the witness is.
 	ErrNoURL = errors.New("the policy gives no URL for it")
-	// ErrUnknownLog and ErrKeyRefused mean that the witness's operator has yet to
-	// add the log's verifier key.
+	// ErrUnknownLog means that the witness's operator has yet to add the log.
 	ErrUnknownLog = errors.New("it does not know this log, or its URL is wrong (404)")
+	// ErrKeyRefused means that its operator has yet to add the log's verifier key.
 	ErrKeyRefused = errors.New("it does not accept the checkpoint key (403)")
 )
 
