@@ -2,6 +2,7 @@ package chain
 
 import (
 	"cmp"
+	"encoding/base64"
 	"fmt"
 	"io/fs"
 	"slices"
@@ -59,4 +60,28 @@ func Nodes(fsys fs.FS, ids []NodeID) ([]Digest, error) {
 		}
 	}
 	return hashes, nil
+}
+
+// MarshalText spells the size and the subtrees' roots, in base64.
+func (f Frontier) MarshalText() ([]byte, error) {
+	b := be.AppendUint64(nil, f.size)
+	for _, node := range f.nodes[:f.count()] {
+		b = append(b, node[:]...)
+	}
+	return base64.StdEncoding.AppendEncode(nil, b), nil
+}
+
+// UnmarshalText reads what [Frontier.MarshalText] wrote.
+func (f *Frontier) UnmarshalText(text []byte) error {
+	b, err := base64.StdEncoding.AppendDecode(nil, text)
+	d := decoder{rest: b}
+	read := Frontier{size: d.uint64()}
+	if err != nil || d.short || read.size > MaxSequence || len(d.rest) != read.count()*DigestBytes {
+		return malformed("frontier")
+	}
+	for i := range read.count() {
+		read.nodes[i] = d.digest()
+	}
+	*f = read
+	return nil
 }

@@ -105,7 +105,11 @@ func (w *Writer) checkFiles() error {
 }
 
 func (w *Writer) headIsIntact() (bool, error) {
-	f, err := OpenFile(w.disk, path.Join(JournalPath, HeadPath))
+	journal, err := fs.Sub(w.disk, JournalPath) // which may be a link
+	if err != nil {
+		return false, err
+	}
+	f, err := OpenFile(journal, HeadPath)
 	if err != nil {
 		return false, err
 	}

@@ -38,43 +38,72 @@ func (s logFolder) addBlob(ctx context.Context, b blob, content []byte) (added b
 	return s.add(ctx, s.path(piecesDir, b.id+"~"+strings.ToLower(rand.Text())+versionSuffix), content)
 }
 
-// A blobIndex finds every version and copy of a log's blobs.
+// A blobIndex finds a log's blobs. It asks for each by name, and lists them, with
+// every version and copy, only when one is not there.
 type blobIndex struct {
 	logFolder
-	copies map[string][]Object // nil if the pieces were not listed
+	copies func() (map[string][]Object, error)
 
 	lost      sync.Map              // the ids of blobs that were asked for in vain
 	lostLists map[chain.Digest]bool // the lists that are known to lead to one
 }
 
-func (s logFolder) indexBlobs(ctx context.Context) (*blobIndex, error) {
-	index := &blobIndex{logFolder: s, copies: map[string][]Object{}, lostLists: map[chain.Digest]bool{}}
-	for o, err := range s.listContent(ctx, piecesDir) {
-		if err != nil {
-			return nil, err
+func (s logFolder) indexBlobs(ctx context.Context) *blobIndex {
+	list := func() (map[string][]Object, error) {
+		copies := map[string][]Object{}
+		for o, err := range s.listContent(ctx, piecesDir) {
+			if err != nil {
+				return nil, err
+			}
+			id, _, _ := strings.Cut(strings.TrimSuffix(path.Base(o.Name), versionSuffix), "~")
+			copies[id] = append(copies[id], o)
 		}
-		id, _, _ := strings.Cut(strings.TrimSuffix(path.Base(o.Name), versionSuffix), "~")
-		index.copies[id] = append(index.copies[id], o)
+		return copies, nil
 	}
-	return index, nil
+	return &blobIndex{logFolder: s, copies: sync.OnceValues(list), lostLists: map[chain.Digest]bool{}}
 }
 
-// fetch returns the first copy that has the right hash.
+// A lostBlob is the error for a blob of which no copy has the right hash.
+type lostBlob struct {
+	name string
+	// changed is what stands under its name, or nil if nothing does.
+	changed []byte
+}
+
+func (e *lostBlob) Unwrap() error { return errBadMirror }
+
+func (e *lostBlob) Error() string {
+	return fmt.Sprintf("%v: %s is missing or changed", errBadMirror, e.name)
+}
+
+// fetch returns the first copy that has the right hash, or else a [*lostBlob].
 func (x *blobIndex) fetch(ctx context.Context, b blob) ([]byte, error) {
-	copies := x.copies[b.id]
-	if x.copies == nil || len(copies) == 0 && x.layout.hides(piecesDir) {
-		copies = []Object{{Name: x.path(piecesDir, b.id+versionSuffix)}}
+	lost := &lostBlob{name: x.path(piecesDir, b.id+versionSuffix)}
+	try := func(o Object, listed bool) (content []byte, found bool, err error) {
+		content, err = x.get(ctx, o, b.limit)
+		if errors.Is(err, fs.ErrNotExist) || !listed && errors.Is(err, fs.ErrPermission) {
+			return nil, false, nil // Amazon may not say that a name is free; the listing will
+		}
+		found = err == nil && sha256.Sum256(content) == b.hash
+		if !found && lost.changed == nil {
+			lost.changed = content
+		}
+		return content, found, err
 	}
-	for _, o := range copies {
-		content, err := x.get(ctx, o, b.limit)
-		if err != nil && !errors.Is(err, fs.ErrNotExist) {
-			return nil, err
-		} else if sha256.Sum256(content) == b.hash {
-			return content, nil
+	if content, found, err := try(Object{Name: lost.name}, false); found || err != nil {
+		return content, err
+	}
+	copies, err := x.copies()
+	if err != nil {
+		return nil, err
+	}
+	for _, o := range copies[b.id] {
+		if content, found, err := try(o, true); found || err != nil {
+			return content, err
 		}
 	}
 	x.lost.Store(b.id, true)
-	return nil, fmt.Errorf("%w: %s is missing or changed", errBadMirror, x.path(piecesDir, b.id+versionSuffix))
+	return nil, lost
 }
 
 // lacksPartOf reports whether a list leads to a blob that is known to be lost. It
@@ -104,32 +133,43 @@ func (x *blobIndex) lacksPartOf(ctx context.Context, list pieceList) bool {
 	return true
 }
 
-// allPieces follows a list back through the earlier ones. It makes sure that the
-// pieces of each segment follow one another from offset 0, and returns the
-// segments' lengths.
+// allPieces returns a list's pieces from the first on, and the segments' lengths.
 func (x *blobIndex) allPieces(ctx context.Context, list pieceList) ([]piece, map[chain.SegmentID]int64, error) {
-	parts, count := [][]piece{list.pieces}, 0
-	for list.earlier != (chain.Digest{}) {
-		content, err := x.fetch(ctx, listBlob(list.earlier))
-		if err == nil {
+	pieces, err := x.piecesSince(ctx, list, chain.Digest{})
+	if err != nil {
+		return nil, nil, err
+	}
+	lengths := map[chain.SegmentID]int64{}
+	return pieces, lengths, fitTogether(pieces, lengths)
+}
+
+// piecesSince follows a list back through the earlier ones, up to the one with
+// the given hash. With an error, it returns the pieces that it got to.
+func (x *blobIndex) piecesSince(ctx context.Context, list pieceList, since chain.Digest) (pieces []piece, err error) {
+	parts := [][]piece{list.pieces}
+	for count := 0; list.earlier != since && err == nil; count += len(list.pieces) {
+		if list.earlier == (chain.Digest{}) || count > maxObjects {
+			err = fmt.Errorf("%w: its lists do not lead back within %d pieces", errBadMirror, maxObjects)
+			break
+		}
+		var content []byte
+		if content, err = x.fetch(ctx, listBlob(list.earlier)); err == nil {
 			list, err = parseList(content)
+			parts = append(parts, list.pieces)
 		}
-		if err != nil {
-			return nil, nil, err
-		}
-		count += len(list.pieces)
-		if count > maxObjects {
-			return nil, nil, fmt.Errorf("%w: it names more than %d pieces", errBadMirror, maxObjects)
-		}
-		parts = append(parts, list.pieces)
 	}
 	slices.Reverse(parts)
-	pieces, lengths := slices.Concat(parts...), map[chain.SegmentID]int64{}
+	return slices.Concat(parts...), err
+}
+
+// fitTogether makes sure that the pieces of each segment follow one another, from
+// the given lengths on, and moves those along.
+func fitTogether(pieces []piece, lengths map[chain.SegmentID]int64) error {
 	for _, p := range pieces {
 		if p.offset != lengths[p.segment] || len(lengths) > 2*chain.MaxSegments {
-			return nil, nil, fmt.Errorf("%w: the pieces of %s do not fit together", errBadMirror, p.segment.Path())
+			return fmt.Errorf("%w: the pieces of %s do not fit together", errBadMirror, p.segment.Path())
 		}
 		lengths[p.segment] = p.end()
 	}
-	return pieces, lengths, nil
+	return nil
 }

@@ -52,7 +52,7 @@ func (s *storeScan) tellForkFromRollback(ctx context.Context, journal fs.FS, res
 		return
 	}
 	parted := firstRecordNotIn(ctx, journal, mirrored)
-	if parted == 0 || len(mirrored.lostPieces()) > 0 {
+	if parted == 0 || mirrored.firstLoss() != nil {
 		return
 	}
 	result.Findings = slices.DeleteFunc(result.Findings, func(f verify.Finding) bool {
@@ -75,7 +75,7 @@ func (s *storeScan) openMirrorOf(ctx context.Context, want tree) *mirroredJourna
 		}
 		signed, _ := s.get(ctx, o, checkpoint.MaxNoteBytes) // nothing is no manifest
 		if m, err := s.openManifest(signed); err == nil {
-			mirrored, _ := (&blobIndex{logFolder: s.logFolder}).openJournal(ctx, m)
+			mirrored, _ := s.indexBlobs(ctx).openJournal(ctx, m)
 			return mirrored
 		}
 	}

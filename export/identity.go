@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io/fs"
 	"path"
+	"slices"
 	"strings"
 
 	"github.com/spoor-audit/spoor/chain"
@@ -22,10 +23,11 @@ const (
 )
 
 // An identity is what a log says of itself: its record 1, which names it and its
-// predecessor, and its checkpoint keys.
+// predecessor, its checkpoint keys, and whether it has shipped a mirror.
 type identity struct {
-	first chain.Record
-	keys  []string
+	first    chain.Record
+	keys     []string
+	mirrored bool
 }
 
 func (id identity) origin() chain.Origin {
@@ -38,6 +40,9 @@ func (id identity) text() string {
 	for _, key := range id.keys {
 		text += "key " + key + "\n"
 	}
+	if id.mirrored {
+		text += "mirror yes\n"
+	}
 	return text
 }
 
@@ -45,6 +50,7 @@ func parseIdentity(text string) (id identity, err error) {
 	fields := noteFields(text)
 	record, _ := base64.StdEncoding.DecodeString(fields.first("record")) // ParseRecord refuses what is left
 	id.keys = fields["key"]
+	id.mirrored = fields["mirror"] != nil
 	if id.first, err = chain.ParseRecord(record); err == nil {
 		_, err = chain.ParseOrigin(id.first)
 	}
@@ -65,7 +71,7 @@ func identityOf(journal fs.FS, trust *checkpoint.Trust) (identity, error) {
 	if first == nil || first.Hash(chain.Digest{}) != trust.FirstDigest || !first.Follows(chain.Digest{}) {
 		return identity{}, fmt.Errorf("record 1 %w", ErrChanged)
 	}
-	return identity{first, trust.Keys}, nil
+	return identity{first: first, keys: trust.Keys}, nil
 }
 
 // statementName names an object in the identity folder by its text, so that it
@@ -102,33 +108,42 @@ func (s logFolder) addStatements(ctx context.Context, signer *checkpoint.Signer,
 	return nil
 }
 
+type storedIdentity struct {
+	identity
+	name   string
+	signed []byte
+}
+
 // statements is what a log's identity folder holds.
 type statements struct {
-	identities  []identity
+	identities  []storedIdentity
 	successions []storedSuccession
 	findings    []verify.Finding // for objects that are not what their names say
 }
 
 // readStatements checks no signature. An identity counts for as much as its
 // record 1, which a trust file names, and a succession can only accuse.
-func (s logFolder) readStatements(ctx context.Context, prefix string) (found statements, err error) {
+func (s *storeScan) readStatements(ctx context.Context, prefix string) (found statements, err error) {
 	count := 0
 	for o, err := range s.listContent(ctx, identityDir) {
 		if err != nil {
 			return found, err
 		}
-		if !strings.HasPrefix(path.Base(o.Name), prefix) || !statementPattern.MatchString(path.Base(o.Name)) {
+		if !strings.HasPrefix(path.Base(o.Name), prefix) || !isOwnName(s.within(o.Name)) {
 			continue
 		}
 		if count++; count > maxIdentityObjects {
-			return found, fmt.Errorf("%s has more than %d objects, which is the limit", path.Dir(o.Name), maxIdentityObjects)
+			detail := fmt.Sprintf("store %s: it has more than %d objects, and the rest were not read", s.store, maxIdentityObjects)
+			found.findings = append(found.findings, verify.Finding{Cause: verify.BadStore, Sequence: 1, Through: 1, File: path.Dir(o.Name), Detail: detail})
+			break
 		}
 		signed, err := s.get(ctx, o, checkpoint.MaxNoteBytes)
 		if err != nil {
 			return found, err
 		}
-		found.add(s, o.Name, signed)
+		found.add(s.logFolder, o.Name, signed)
 	}
+	found.findings = slices.DeleteFunc(found.findings, func(f verify.Finding) bool { return s.isAcknowledged(f.File) })
 	return found, nil
 }
 
@@ -136,7 +151,7 @@ func (found *statements) add(s logFolder, name string, signed []byte) {
 	text, _ := splitNote(signed)
 	if s.statementName(string(text)) == name {
 		if id, err := parseIdentity(string(text)); err == nil && logDir(id.origin().Name) == s.dir {
-			found.identities = append(found.identities, id)
+			found.identities = append(found.identities, storedIdentity{id, name, signed})
 			return
 		}
 		if told, by, err := parseSuccession(string(text)); err == nil && logDir(by) == s.dir {

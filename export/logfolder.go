@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io/fs"
 	"iter"
+	"strings"
 	"sync"
 
 	"golang.org/x/sync/errgroup"
@@ -25,9 +26,14 @@ type logFolder struct {
 	dir   string
 	// layout is what [storeScan.look] saw in dir. It is nil until then.
 	layout *layout
+	// listed has listings that were made beforehand, by subfolder.
+	listed map[string][]Object
 }
 
 func (s logFolder) path(kind, base string) string { return s.dir + "/" + kind + "/" + base }
+
+// within returns an object's name without the log's folder.
+func (s logFolder) within(name string) string { return strings.TrimPrefix(name, s.dir+"/") }
 
 // wrap names the store in an error.
 func (s logFolder) wrap(err error) error {
@@ -40,7 +46,13 @@ func (s logFolder) wrap(err error) error {
 // list is [Store.List] of one of the log's folders, with a limit.
 func (s logFolder) list(ctx context.Context, kind string) iter.Seq2[Object, error] {
 	return func(yield func(Object, error) bool) {
-		if s.layout.lacks(kind) {
+		listed, made := s.listed[kind]
+		for _, o := range listed {
+			if !yield(o, nil) {
+				return
+			}
+		}
+		if made || s.layout.lacks(kind) {
 			return
 		}
 		count := 0

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"path"
 	"slices"
 	"time"
@@ -25,6 +26,7 @@ const (
 
 // A Log is one log in a store. Its texts may quote the store, so they are hostile.
 type Log struct {
+	Store Store
 	// Origin is empty if no object in Folder names it.
 	Origin, Folder string
 	// Newest is the newest checkpoint. Its size is 0 if there is none.
@@ -44,6 +46,7 @@ type Log struct {
 	Err      error
 
 	scan        *storeScan
+	end         tree   // the newest that the log signed
 	predecessor string // as the newest heartbeat claims
 	statements  statements
 }
@@ -52,6 +55,38 @@ type Log struct {
 // however many checkpoints they have. A log with a trust file is listed even if
 // the store has nothing of it; for the others, no signature is checked.
 func Logs(ctx context.Context, store Store, trusts []*checkpoint.Trust) ([]Log, error) {
+	logs, errs := AllLogs(ctx, []Store{store}, trusts)
+	return logs, errs[0]
+}
+
+// AllLogs is [Logs] for several stores, with an error or nil for each. What a
+// successor says in one store counts in all.
+func AllLogs(ctx context.Context, stores []Store, trusts []*checkpoint.Trust) (all []Log, errs []error) {
+	for _, store := range stores {
+		logs, err := findLogs(ctx, store, trusts, nil)
+		if err == nil {
+			err = inParallel(len(logs), workers, func(i int) error { return logs[i].fill(ctx) })
+		}
+		if err == nil {
+			all = append(all, slices.SortedFunc(slices.Values(logs), byOrigin)...)
+		}
+		errs = append(errs, err)
+	}
+	var each []*Log
+	for i := range all {
+		each = append(each, &all[i])
+	}
+	linkSuccessors(each)
+	return all, errs
+}
+
+func byOrigin(a, b Log) int {
+	return cmp.Compare(cmp.Or(a.Origin, a.Folder), cmp.Or(b.Origin, b.Folder))
+}
+
+// findLogs returns the logs that a store has, and those that it should have:
+// the trusted ones, and those in the given folders. None is read yet.
+func findLogs(ctx context.Context, store Store, trusts []*checkpoint.Trust, folders []string) ([]Log, error) {
 	byDir, err := logFolders(ctx, store)
 	if err != nil {
 		return nil, logFolder{store: store}.wrap(err)
@@ -60,30 +95,36 @@ func Logs(ctx context.Context, store Store, trusts []*checkpoint.Trust) ([]Log, 
 	if err != nil && !errors.Is(err, fs.ErrPermission) {
 		return nil, logFolder{store: store}.wrap(err)
 	}
-	trustOf := map[string]*checkpoint.Trust{}
-	for _, trust := range trusts {
-		dir := logDir(trust.Origin)
-		trustOf[dir] = trust
-		byDir[dir] = append(byDir[dir], nil...)
-	}
 	above = slices.DeleteFunc(above, func(o Object) bool { return o.DeleteMarker && len(byDir) > 0 })
-	if len(byDir) == 0 && len(above) > 0 {
-		return []Log{{Folder: ".", Findings: []verify.Finding{logFolder{store: store}.badStore(above[0].Name)}}}, nil
+	folders = slices.AppendSeq(folders, maps.Keys(byDir))
+	if len(folders)+len(trusts) == 0 && len(above) > 0 {
+		folders = []string{"."} // so that there is a row to tell of it
 	}
-	var logs []Log
-	for dir, objects := range byDir {
-		s := newScan(store, dir, trustOf[dir])
-		for _, o := range slices.Concat(above, objects) {
-			s.reportInTheWay(o.Name)
+	logs := expectedLogs(store, trusts, folders)
+	for _, l := range logs {
+		for _, o := range slices.Concat(above, byDir[l.Folder]) {
+			l.scan.reportInTheWay(o.Name)
 		}
-		logs = append(logs, Log{Folder: dir, scan: s})
 	}
-	if err := inParallel(len(logs), workers, func(i int) error { return logs[i].fill(ctx) }); err != nil {
-		return nil, err
-	}
-	slices.SortFunc(logs, func(a, b Log) int { return cmp.Compare(cmp.Or(a.Origin, a.Folder), cmp.Or(b.Origin, b.Folder)) })
-	linkSuccessors(logs)
 	return logs, nil
+}
+
+func expectedLogs(store Store, trusts []*checkpoint.Trust, folders []string) (logs []Log) {
+	trustOf := map[string]*checkpoint.Trust{}
+	for _, dir := range folders {
+		trustOf[dir] = nil
+	}
+	for _, trust := range trusts {
+		trustOf[logDir(trust.Origin)] = trust
+	}
+	for dir, trust := range trustOf {
+		l := Log{Store: store, Folder: dir, Trusted: trust != nil, scan: newScan(store, dir, trust)}
+		if l.Trusted {
+			l.Origin = trust.Origin
+		}
+		logs = append(logs, l)
+	}
+	return logs
 }
 
 // logFolders returns the folders of a store's logs, each with the objects that
@@ -115,10 +156,6 @@ func (l *Log) fill(ctx context.Context) error {
 		return s.wrap(err)
 	}
 	l.Findings, l.Notes, l.Err = s.findings, s.allNotes(), s.wrap(s.err)
-	if s.trust != nil {
-		l.Trusted = true
-		l.Origin = s.trust.Origin
-	}
 	if c, err := checkpoint.Parse(s.newest.signed); err == nil {
 		l.Origin = c.Origin
 		l.Newest = s.newest.forVerify()
@@ -126,8 +163,12 @@ func (l *Log) fill(ctx context.Context) error {
 	if fork, found := s.forkAtNewest(); found {
 		l.Findings = append(l.Findings, fork)
 	}
-	if size := s.newestEvidence(); size > s.newest.size {
-		l.Notes = append(l.Notes, fmt.Sprintf("store %s: %s has a signed object of size %d, and no checkpoint of it; an export was interrupted, or that was deleted", s.store, s.dir, size))
+	l.end = s.newestTree()
+	for _, t := range s.traces {
+		if t.size > s.newest.size {
+			l.Notes = append(l.Notes, s.lacksCheckpoint(t.size))
+			break
+		}
 	}
 	if err := l.findHeartbeat(ctx); err != nil {
 		return s.wrap(err)
@@ -138,8 +179,12 @@ func (l *Log) fill(ctx context.Context) error {
 	}
 	var err error
 	l.statements, err = s.readStatements(ctx, wanted)
-	l.Findings = append(l.Findings, slices.DeleteFunc(l.statements.findings, func(f verify.Finding) bool { return s.isAcknowledged(f.File) })...)
+	l.Findings = append(l.Findings, l.statements.findings...)
 	return s.wrap(err)
+}
+
+func (s logFolder) lacksCheckpoint(size uint64) string {
+	return fmt.Sprintf("store %s: %s has a signed object of size %d, and no checkpoint of it; an export was interrupted, or that was deleted", s.store, s.dir, size)
 }
 
 // forkAtNewest finds the one kind of fork that shows without a journal.
@@ -170,15 +215,7 @@ func (l *Log) findHeartbeat(ctx context.Context) error {
 		}
 		h, err := openHeartbeat(signed, trust)
 		if err == nil && logDir(h.origin) == s.dir && heartbeatName(h.time) == path.Base(o.Name) && h.time.Before(latest) {
-			// One that was stored ahead of its time shows no life after that.
-			l.LastRun = h.time
-			if !o.Stored.IsZero() && o.Stored.Add(maxClockSkew).Before(h.time) {
-				l.LastRun = o.Stored.UTC().Truncate(time.Second)
-			}
-			// A later run in that hour shows by the checkpoint that it added.
-			if added := s.newest.stored.UTC().Truncate(time.Second); added.After(l.LastRun) && heartbeatName(added) == heartbeatName(l.LastRun) {
-				l.LastRun = added
-			}
+			l.LastRun = s.laterRun(h.ran(o))
 			l.Origin, l.predecessor = h.origin, h.predecessor
 			return nil
 		}
@@ -190,6 +227,23 @@ func (l *Log) findHeartbeat(ctx context.Context) error {
 		}
 	}
 	return nil
+}
+
+// ran does not let a heartbeat that was stored ahead of its time show life after that.
+func (h heartbeat) ran(o Object) time.Time {
+	if !o.Stored.IsZero() && o.Stored.Add(maxClockSkew).Before(h.time) {
+		return o.Stored.UTC().Truncate(time.Second)
+	}
+	return h.time
+}
+
+// laterRun takes a heartbeat's time. A later run in that hour shows by the
+// checkpoint that it added.
+func (s *storeScan) laterRun(ran time.Time) time.Time {
+	if added := s.newest.stored.UTC().Truncate(time.Second); added.After(ran) && heartbeatName(added) == heartbeatName(ran) {
+		return added
+	}
+	return ran
 }
 
 func openHeartbeat(signed []byte, trust *checkpoint.Trust) (heartbeat, error) {

@@ -78,10 +78,7 @@ func (m *mirror) repair(ctx context.Context, pairs []chain.Pair) (damaged bool, 
 	if m.base == nil {
 		return false, nil
 	}
-	index, err := m.indexBlobs(ctx)
-	if err != nil {
-		return false, err
-	}
+	index := m.indexBlobs(ctx)
 	pieces, lengths, err := index.allPieces(ctx, m.base.pieceList)
 	if err == nil && !hasLengths(lengths, pairs, m.base.head.Pair) {
 		err = errBadMirror

@@ -2,9 +2,11 @@ package export
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"errors"
+	"fmt"
 	"io"
 	"io/fs"
 	"maps"
@@ -23,17 +25,33 @@ const (
 	aheadPieces = workers / 2
 )
 
+// maxLostBytes bounds how much of a mirror is made up for, since a manifest can
+// name terabytes that were never shipped.
+const maxLostBytes = 256 << 20
+
 // A mirroredJournal is the journal under one manifest, read straight from the
-// store. A piece that is lost reads as zeros, as a hole in a file on disk would.
+// store. A piece that was changed reads as it now is, and one that is gone as
+// zeros, so that the verifier sees what it would on a disk.
 type mirroredJournal struct {
 	fetch    func(piece) ([]byte, error)
 	head     []byte
 	segments map[string][]piece // by path, in order
+	bytes    int64
 	// local may have some of the same pieces, which then need not be fetched.
 	local fs.FS
+	// skipped, if it is set, gives the start of a piece that has no hash.
+	skipped func(piece) []byte
 
-	mu   sync.Mutex
-	lost map[piece]bool
+	mu        sync.Mutex
+	lost      map[piece]loss
+	lostBytes int64
+}
+
+// A loss is a piece that was asked for, and is changed or gone.
+type loss struct {
+	piece
+	name string
+	gone bool
 }
 
 func (x *blobIndex) openJournal(ctx context.Context, m manifest) (*mirroredJournal, error) {
@@ -41,35 +59,89 @@ func (x *blobIndex) openJournal(ctx context.Context, m manifest) (*mirroredJourn
 	if err != nil {
 		return nil, err
 	}
-	j := &mirroredJournal{head: m.head.Encode(), segments: map[string][]piece{}, lost: map[piece]bool{}}
+	return x.journalOf(ctx, m.head, pieces), nil
+}
+
+func (x *blobIndex) journalOf(ctx context.Context, head chain.Head, pieces []piece) *mirroredJournal {
+	j := &mirroredJournal{head: head.Encode(), segments: map[string][]piece{}, lost: map[piece]loss{}}
 	j.fetch = func(p piece) ([]byte, error) { return x.fetch(ctx, p.blob()) }
 	for _, p := range pieces {
 		j.segments[p.segment.Path()] = append(j.segments[p.segment.Path()], p)
+		j.bytes += p.length
 	}
-	return j, nil
+	return j
 }
 
-// lostPieces returns those that were asked for, and are missing or changed.
-func (j *mirroredJournal) lostPieces() []piece {
+// openAddition returns what a manifest adds to an earlier one. Of that one's
+// bytes, only the headers of its last pair can be read, and they are not fetched.
+func (x *blobIndex) openAddition(ctx context.Context, earlier, m manifest) (*mirroredJournal, error) {
+	pieces, err := x.piecesSince(ctx, m.pieceList, earlier.earlier)
+	if err != nil {
+		return nil, err
+	}
+	known := len(earlier.pieces)
+	if len(pieces) < known || !slices.Equal(pieces[:known], earlier.pieces) {
+		return nil, fmt.Errorf("%w: a manifest does not go on from the one before", errBadMirror)
+	}
+	pair := earlier.head.Pair
+	lengths := map[chain.SegmentID]int64{}
+	var skipped []piece // they have no hash
+	for _, j := range chain.Journals {
+		lengths[pair.ID(j)] = pair.Lengths[j]
+		skipped = append(skipped, piece{segment: pair.ID(j), length: pair.Lengths[j]})
+	}
+	pieces = pieces[known:]
+	if slices.ContainsFunc(pieces, func(p piece) bool { return p.segment.First < pair.First || p.hash == chain.Digest{} }) {
+		return nil, fmt.Errorf("%w: a manifest adds to a closed segment", errBadMirror)
+	}
+	j := x.journalOf(ctx, m.head, slices.Concat(skipped, pieces))
+	j.bytes -= pair.Lengths[0] + pair.Lengths[1]
+	j.skipped = func(p piece) []byte { return chain.SegmentHeader{Log: earlier.head.Log, ID: p.segment}.Encode() }
+	return j, fitTogether(pieces, lengths)
+}
+
+// firstLoss returns the earliest piece that was found wanting, or nil.
+func (j *mirroredJournal) firstLoss() *loss {
+	if losses := j.losses(); len(losses) > 0 {
+		return &losses[0]
+	}
+	return nil
+}
+
+func (j *mirroredJournal) losses() []loss {
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	return slices.Collect(maps.Keys(j.lost))
+	return slices.SortedFunc(maps.Values(j.lost), func(a, b loss) int {
+		return cmp.Or(cmp.Compare(a.segment.First, b.segment.First), cmp.Compare(a.offset, b.offset), cmp.Compare(a.name, b.name))
+	})
 }
 
 func (j *mirroredJournal) content(p piece) ([]byte, error) {
+	if j.skipped != nil && p.hash == (chain.Digest{}) {
+		return j.skipped(p), nil
+	}
 	if j.local != nil {
 		if content, err := readPiece(j.local, p); err == nil && sha256.Sum256(content) == p.hash {
 			return content, nil
 		}
 	}
 	content, err := j.fetch(p)
-	if errors.Is(err, errBadMirror) || err == nil && int64(len(content)) != p.length {
-		j.mu.Lock()
-		defer j.mu.Unlock()
-		j.lost[p] = true
-		return make([]byte, p.length), nil
+	lost, isLost := errors.AsType[*lostBlob](err)
+	if !isLost {
+		return content, err
 	}
-	return content, err
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	if _, known := j.lost[p]; !known {
+		j.lost[p] = loss{p, lost.name, lost.changed == nil}
+		j.lostBytes += p.length
+	}
+	if j.lostBytes > maxLostBytes {
+		return nil, err
+	}
+	content = make([]byte, p.length)
+	copy(content, lost.changed)
+	return content, nil
 }
 
 func (j *mirroredJournal) Open(name string) (fs.File, error) {
@@ -172,7 +244,12 @@ func (r *pieceReader) ReadAt(b []byte, offset int64) (n int, err error) {
 		if err != nil {
 			return n, err
 		}
-		n += copy(b[n:], content[at-r.pieces[i].offset:])
+		within := at - r.pieces[i].offset
+		content = content[:min(int64(len(content)), r.pieces[i].length)]
+		if within >= int64(len(content)) {
+			return n, fmt.Errorf("%w: a piece is shorter than its manifest says", errBadMirror)
+		}
+		n += copy(b[n:], content[within:])
 	}
 	return n, nil
 }

@@ -15,6 +15,7 @@ import (
 
 // The folders of one log. docs/stores.md describes what they hold.
 const (
+	alarmsDir       = "alarms"
 	checkpointsDir  = "checkpoints"
 	cosignaturesDir = "cosignatures"
 	heartbeatsDir   = "heartbeats"
@@ -24,7 +25,7 @@ const (
 	timestampsDir   = "timestamps"
 )
 
-var allDirs = []string{checkpointsDir, cosignaturesDir, heartbeatsDir, identityDir, manifestsDir, piecesDir, timestampsDir}
+var allDirs = []string{alarmsDir, checkpointsDir, cosignaturesDir, heartbeatsDir, identityDir, manifestsDir, piecesDir, timestampsDir}
 
 const (
 	// layoutVersion ends every object's name, as versionSuffix.
@@ -35,9 +36,11 @@ const (
 )
 
 var (
-	logDirPattern    = regexp.MustCompile(`^[a-z0-9_-][a-z0-9._-]*-[0-9a-f]{16}$`)
-	statementPattern = regexp.MustCompile(`^(log|succession)-[0-9a-f]{16}\.v1$`)
-	versionPattern   = regexp.MustCompile(`\.v([1-9][0-9]{0,8})$`)
+	logDirPattern = regexp.MustCompile(`^[a-z0-9_-][a-z0-9._-]*-[0-9a-f]{16}$`)
+	// ownNamePattern matches what an export can call a signed object, inside a log's folder.
+	ownNamePattern = regexp.MustCompile(`^(alarms/alarm-[0-9a-f]{16}|identity/(log|succession)-[0-9a-f]{16}|heartbeats/[0-9a-f]{16}-[0-9]{8}T[0-9]{2}Z|` +
+		`checkpoints/[0-9a-f]{16}-[0-9]{20}-[0-9a-f]{64}|(manifests|cosignatures)/[0-9a-f]{16}-[0-9]{20}-[0-9a-f]{64}-[0-9a-f]{16})\.v1$`)
+	versionPattern = regexp.MustCompile(`\.v([1-9][0-9]{0,8})$`)
 )
 
 // logDir returns the folder of a log. The first part is for people, and is
@@ -95,6 +98,8 @@ func hasCheckpointName(name string) bool {
 	t, ok := treeInName(name)
 	return ok && path.Base(name) == t.namePrefix()+versionSuffix
 }
+
+func isOwnName(name string) bool { return ownNamePattern.MatchString(name) }
 
 // shortHash tells objects of one kind apart by their content.
 func shortHash(content []byte) string {

@@ -14,6 +14,8 @@ import (
 	"github.com/spoor-audit/spoor/verify"
 )
 
+var errOtherRoot = fmt.Errorf("%w: its journal has another root than its name says", errBadMirror)
+
 // A rebuilder turns manifests into journals.
 type rebuilder struct {
 	trust     *checkpoint.Trust
@@ -23,7 +25,7 @@ type rebuilder struct {
 	pieces    []piece // its pieces, if they are known
 }
 
-func (r *rebuilder) index(ctx context.Context, s *storeScan) (err error) {
+func (r *rebuilder) index(ctx context.Context, s *storeScan) error {
 	r.manifests = map[tree][]Object{}
 	for o, err := range s.listContent(ctx, manifestsDir) {
 		if err != nil {
@@ -37,8 +39,8 @@ func (r *rebuilder) index(ctx context.Context, s *storeScan) (err error) {
 			return err
 		}
 	}
-	r.blobs, err = s.indexBlobs(ctx)
-	return err
+	r.blobs = s.indexBlobs(ctx)
+	return nil
 }
 
 // findHiddenManifests asks for each checkpoint's first manifest, by name.
@@ -90,16 +92,12 @@ func (r *rebuilder) download(ctx context.Context, manifestText string) error {
 	if err != nil {
 		return err
 	}
-	pieces, lengths, err := r.blobs.allPieces(ctx, m.pieceList)
+	pieces, _, err := r.blobs.allPieces(ctx, m.pieceList)
 	if err != nil {
 		return err
 	}
 	r.pieces = pieces
-	err = os.RemoveAll(r.built)
-	for _, j := range chain.Journals {
-		err = errors.Join(err, os.MkdirAll(filepath.Join(r.built, j.String()), 0o700))
-	}
-	if err != nil {
+	if err := r.clear(); err != nil {
 		return err
 	}
 	err = inParallel(len(pieces), workers/2, func(i int) error {
@@ -107,21 +105,43 @@ func (r *rebuilder) download(ctx context.Context, manifestText string) error {
 		if err != nil {
 			return err
 		}
-		return r.withSegment(pieces[i].segment, func(f *os.File) error {
-			_, err := f.WriteAt(content, pieces[i].offset)
-			return err
-		})
+		return r.write(pieces[i], content)
 	})
 	if err != nil {
 		return err
 	}
-	for id := range lengths {
+	return r.finish(m.head)
+}
+
+// clear leaves an empty journal folder.
+func (r *rebuilder) clear() error {
+	err := os.RemoveAll(r.built)
+	for _, j := range chain.Journals {
+		err = errors.Join(err, os.MkdirAll(filepath.Join(r.built, j.String()), 0o700))
+	}
+	return err
+}
+
+func (r *rebuilder) write(p piece, content []byte) error {
+	return r.withSegment(p.segment, func(f *os.File) error {
+		_, err := f.WriteAt(content, p.offset)
+		return err
+	})
+}
+
+// finish makes the segments durable, and writes the head if there is one.
+func (r *rebuilder) finish(head chain.Head) error {
+	listing, err := chain.List(os.DirFS(r.built))
+	for _, id := range listing.Segments {
 		err = errors.Join(err, r.withSegment(id, (*os.File).Sync))
 	}
 	for _, j := range chain.Journals {
 		err = errors.Join(err, file.SyncDir(filepath.Join(r.built, j.String())))
 	}
-	return errors.Join(err, file.Write(filepath.Join(r.built, chain.HeadPath), m.head.Encode(), 0o600))
+	if head.Size == 0 {
+		return err
+	}
+	return errors.Join(err, file.Write(filepath.Join(r.built, chain.HeadPath), head.Encode(), 0o600))
 }
 
 func (r *rebuilder) withSegment(id chain.SegmentID, use func(*os.File) error) error {
@@ -152,6 +172,8 @@ func (r *rebuilder) verify(ctx context.Context, t tree, sizes []uint64) (map[tre
 	switch {
 	case err != nil:
 		return nil, err
+	case len(result.Findings) == 1 && isFork(result.Findings[0]):
+		return nil, errOtherRoot
 	case !result.Valid():
 		return nil, fmt.Errorf("%w: its journal does not verify (%s at sequence %d)", errBadMirror, result.Findings[0].Cause, result.FirstBroken())
 	case result.Last != t.size:

@@ -30,6 +30,8 @@ type Restoration struct {
 	// Checkpoint is the one that was restored. Its size is 0 if none was, and
 	// then Branches says why.
 	Checkpoint verify.Checkpoint
+	// Newest is the size of the store's newest checkpoint, which may be larger.
+	Newest uint64
 	// Branches are the histories to choose from, longest first.
 	Branches []Branch
 	// Findings and Notes are as in [Stored].
@@ -59,13 +61,25 @@ type Branch struct {
 //
 // An error means that the store could not be read, or has no such mirror.
 func Restore(ctx context.Context, store Store, trust *checkpoint.Trust, dir, choice string) (*Restoration, error) {
+	return restoreWith(ctx, store, trust, dir, func(r *restorer) error {
+		if choice != "" {
+			return r.restoreChoice(ctx, choice)
+		}
+		return r.restoreNewest(ctx)
+	})
+}
+
+// restoreWith reads the store, lets build make a journal, and puts that at dir if
+// build has named its checkpoint.
+func restoreWith(ctx context.Context, store Store, trust *checkpoint.Trust, dir string, build func(*restorer) error) (*Restoration, error) {
 	if _, err := os.Lstat(dir); err == nil {
 		return nil, fmt.Errorf("%s exists already", dir)
 	}
 	s := scanStores(ctx, []Store{store}, trust, everyCheckpoint)[0]
 	for _, t := range s.traces {
-		if t.trusted {
-			s.checkpoints = append(s.checkpoints, t.storedCheckpoint)
+		s.checkpoints = append(s.checkpoints, t.storedCheckpoint)
+		if !t.trusted {
+			s.fail(unknownSigner(t.name))
 		}
 	}
 	if !s.complete || len(s.checkpoints) == 0 && len(s.findings) == 0 {
@@ -84,12 +98,10 @@ func Restore(ctx context.Context, store Store, trust *checkpoint.Trust, dir, cho
 	if err := r.index(ctx, s); err != nil {
 		return nil, s.wrap(err)
 	}
-	if choice != "" {
-		err = r.restoreChoice(ctx, choice)
-	} else {
-		err = r.restoreNewest(ctx)
+	if len(s.checkpoints) > 0 {
+		r.Newest = s.checkpoints[0].size
 	}
-	if err != nil {
+	if err := build(r); err != nil {
 		return nil, s.wrap(err)
 	}
 	if r.Checkpoint.Size > 0 {
@@ -147,7 +159,8 @@ func (r *restorer) damagedBranchOf(ctx context.Context, t tree) (branch int, los
 	return branch, len(r.manifests[t]) == 1 && r.blobs.lacksPartOf(ctx, m.pieceList), nil
 }
 
-func (r *restorer) restoreChoice(ctx context.Context, choice string) error {
+// choose takes a checkpoint's name or its size.
+func (r *restorer) choose(choice string) (storedCheckpoint, error) {
 	var chosen []storedCheckpoint
 	for _, c := range r.scan.checkpoints {
 		matches := choice == c.name || choice == path.Base(c.name) || choice == strconv.FormatUint(c.size, 10)
@@ -155,16 +168,24 @@ func (r *restorer) restoreChoice(ctx context.Context, choice string) error {
 			chosen = append(chosen, c)
 		}
 	}
-	switch {
-	case len(chosen) == 0:
-		return hinted{fmt.Errorf("there is no sound checkpoint %q of %s", choice, r.trust.Origin), "leave out --checkpoint to get the newest, or a list of the branches"}
-	case len(chosen) > 1:
-		return hinted{fmt.Errorf("%d checkpoints have size %s", len(chosen), choice), "give the checkpoint's name; leave out --checkpoint to list the branches"}
-	case len(r.manifests[chosen[0].tree]) == 0:
-		return hinted{fmt.Errorf("%s has %w", chosen[0].name, ErrNoMirror), "a later checkpoint that has one holds the same records; leave out --checkpoint to get the newest"}
+	switch len(chosen) {
+	case 0:
+		return storedCheckpoint{}, hinted{fmt.Errorf("there is no sound checkpoint %q of %s", choice, r.trust.Origin), "leave out --checkpoint to get the newest, or a list of the branches"}
+	case 1:
+		return chosen[0], nil
 	}
-	c := chosen[0]
-	_, err := r.rebuild(ctx, c.tree, nil)
+	return storedCheckpoint{}, hinted{fmt.Errorf("%d checkpoints have size %s", len(chosen), choice), "give the checkpoint's name; leave out --checkpoint to list the branches"}
+}
+
+func (r *restorer) restoreChoice(ctx context.Context, choice string) error {
+	c, err := r.choose(choice)
+	if err != nil {
+		return err
+	}
+	if len(r.manifests[c.tree]) == 0 {
+		return hinted{fmt.Errorf("%s has %w", c.name, ErrNoMirror), "a later checkpoint that has one holds the same records; leave out --checkpoint to get the newest"}
+	}
+	_, err = r.rebuild(ctx, c.tree, nil)
 	if errors.Is(err, errBadMirror) {
 		r.Branches = []Branch{{Tip: c.forVerify(), Err: err}}
 		return nil
@@ -200,6 +221,11 @@ func (r *restorer) restoreNewest(ctx context.Context) error {
 		}
 		if err != nil && !errors.Is(err, errBadMirror) {
 			return err
+		}
+		if errors.Is(err, errOtherRoot) && !r.scan.accounted[c.tree] {
+			r.Notes = append(r.Notes, fmt.Sprintf("%s is not what its name says, and is ignored", c.name))
+			placed[c.tree] = true
+			continue
 		}
 		if damaged >= 0 {
 			// It lies before a tip that cannot be restored, and is no branch of its own.

@@ -6,20 +6,25 @@ import (
 )
 
 // linkSuccessors lets any succession accuse a log, and only a proven one retire it.
-func linkSuccessors(logs []Log) {
-	byDir := map[string]*Log{}
-	for i := range logs {
-		byDir[logs[i].Folder] = &logs[i]
+func linkSuccessors(logs []*Log) {
+	byDir := map[string][]*Log{} // one for each store
+	for _, l := range logs {
+		byDir[l.Folder] = append(byDir[l.Folder], l)
 	}
-	for i := range logs {
-		l := &logs[i]
+	heard := map[string]bool{}
+	for _, l := range logs {
 		for _, succession := range l.statements.successions {
-			if old := byDir[logDir(succession.Predecessor)]; old != nil && old != l {
-				old.hear(succession)
+			for _, old := range byDir[logDir(succession.Predecessor)] {
+				if old.Folder != l.Folder && !heard[succession.name] {
+					old.hear(succession)
+				}
 			}
+			heard[succession.name] = true
 		}
-		if old := byDir[logDir(l.predecessor)]; l.predecessor != "" && old != nil && old != l {
-			old.retireFor(l)
+		for _, old := range byDir[logDir(l.predecessor)] {
+			if l.predecessor != "" && old.Folder != l.Folder && old.Successor == "" {
+				old.retireFor(l)
+			}
 		}
 	}
 }
@@ -27,13 +32,7 @@ func linkSuccessors(logs []Log) {
 // hear weighs what a successor says of this log.
 func (l *Log) hear(succession storedSuccession) {
 	s := l.scan
-	newest := s.newest.tree
-	for _, t := range s.traces {
-		if t.trusted && t.size > newest.size {
-			newest = t.tree
-		}
-	}
-	finding, note := succession.weigh(s.store, newest)
+	finding, note := succession.weigh(s.store, l.end)
 	if finding.Cause != "" && s.isAcknowledged(succession.name) {
 		note = fmt.Sprintf("%s; the trust file acknowledges that, as %s", finding.Detail, succession.name)
 	} else if finding.Cause != "" {
@@ -50,7 +49,7 @@ func (l *Log) retireFor(next *Log) {
 	note := func(format string) {
 		l.Notes = append(l.Notes, fmt.Sprintf("store %s: ", l.scan.store)+fmt.Sprintf(format, next.Origin, l.Origin))
 	}
-	namesThisLog := func(id identity) bool {
+	namesThisLog := func(id storedIdentity) bool {
 		return id.first.Digest() == next.scan.trust.FirstDigest && id.origin().Predecessor == l.Origin
 	}
 	switch {
@@ -66,8 +65,9 @@ func (l *Log) retireFor(next *Log) {
 	default:
 		l.Successor = next.Origin
 		note("%s succeeds %s, whose own journal was not seen")
-		if !slices.ContainsFunc(next.statements.successions, func(s storedSuccession) bool { return s.Predecessor == l.Origin }) {
-			note("%s has not said where %s ended, so a rollback just before would not show")
-		}
+	}
+	saysWhere := slices.ContainsFunc(next.statements.successions, func(s storedSuccession) bool { return s.Predecessor == l.Origin })
+	if l.Successor != "" && !saysWhere {
+		note("%s has not said where %s ended, so a rollback just before would not show")
 	}
 }

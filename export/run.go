@@ -36,9 +36,9 @@ type Options struct {
 	// mirrored byte. Otherwise the run starts at the segment in which the
 	// stores' newest checkpoints end.
 	Full bool
-	// Existing says which stores must have a history of this log or of a
-	// predecessor. One that has none is left alone, with [ErrNoHistory].
-	Existing func(Store) bool
+	// Needs says what history a store must have already. One that lacks it is
+	// left alone, with [ErrNoHistory].
+	Needs func(Store) History
 	// Successions describe the logs that came before this one. They are shipped
 	// with it.
 	Successions []Succession
@@ -51,7 +51,7 @@ type Options struct {
 // A Report says what an export found and did.
 type Report struct {
 	// Journal is the verdict, with the findings and notes about stores and
-	// witnesses. Nothing was shipped unless it is valid. It does not cover a
+	// witnesses. Unless it is valid, only an alarm was shipped. It does not cover a
 	// store whose Err is set: for a verdict on a rollback, call [Verify].
 	Journal *verify.Result
 	// Start is the size of the stored checkpoint in whose segment the check
@@ -76,6 +76,9 @@ type StoreReport struct {
 	// whether this run put it there.
 	Name  string
 	Added bool
+	// Alarm is the name of the object that tells of this run's findings, if the
+	// store now has one.
+	Alarm string
 	// Cosignatures and MirroredBytes count what this run added.
 	Cosignatures  int
 	MirroredBytes int64
@@ -110,10 +113,10 @@ func Run(ctx context.Context, opts Options) (*Report, error) {
 			return nil, err
 		}
 		if !r.Full && slices.ContainsFunc(r.report.Journal.Findings, isFork) {
-			return r.locateFork(ctx), nil
+			return r.locateFork(ctx).finish(ctx), nil
 		}
 		if r.Signer == nil || !r.report.Journal.Valid() {
-			return r.finish(), nil
+			return r.finish(ctx), nil
 		}
 		var err error
 		if r.signed, err = r.Signer.Sign(ctx, r.report.Checkpoint); err != nil {
@@ -121,11 +124,11 @@ func Run(ctx context.Context, opts Options) (*Report, error) {
 		}
 		overtaken := r.askWitnesses(ctx)
 		if !r.report.Journal.Valid() { // a witness contradicts it
-			return r.finish(), nil
+			return r.finish(ctx), nil
 		}
 		if !overtaken || round == maxRounds {
 			forEach(r.shipments, func(s *shipment) { s.ship(ctx, r) })
-			return r.finish(), nil
+			return r.finish(ctx), nil
 		}
 	}
 }
@@ -151,9 +154,11 @@ func (r *run) check(ctx context.Context) error {
 	for _, s := range scans {
 		r.shipments = append(r.shipments, &shipment{storeScan: s, report: StoreReport{Previous: s.newest.size}})
 	}
-	if r.Existing != nil {
+	if r.Needs != nil {
 		forEach(scans, func(s *storeScan) {
-			if s.err == nil && r.Existing(s.store) {
+			if need := r.Needs(s.store); s.err == nil && need == OwnHistory {
+				s.err = s.requireHistory(ctx, nil)
+			} else if s.err == nil && need == SomeHistory {
 				s.err = s.requireHistory(ctx, r.predecessors())
 			}
 		})
@@ -195,13 +200,13 @@ func (r *run) predecessors() (origins []string) {
 
 // locateFork checks again with every checkpoint, since the older ones say where
 // the fork began.
-func (r *run) locateFork(ctx context.Context) *Report {
+func (r *run) locateFork(ctx context.Context) *run {
 	full := &run{Options: r.Options}
 	full.Full = true
 	if err := full.check(ctx); err == nil && !full.report.Journal.Valid() {
-		return full.finish()
+		return full
 	}
-	return r.finish()
+	return r
 }
 
 func treeOf(result *verify.Result) tree { return tree{result.Head.Size, result.Root} }
@@ -239,16 +244,20 @@ func (r *run) askWitnesses(ctx context.Context) (overtaken bool) {
 	return overtaken
 }
 
-func (r *run) finish() *Report {
+func (r *run) finish(ctx context.Context) *Report {
 	report := &r.report
 	if !report.Journal.Valid() {
 		report.Checkpoint = checkpoint.Checkpoint{}
+		r.raiseAlarm(ctx)
 	}
 	lines := signatureLines(checkpoint.Attach(r.signed, r.cosignatures...))
 	for _, s := range r.shipments {
 		s.report.Err = s.wrap(s.err)
 		report.Stores = append(report.Stores, s.report)
 		lines = append(lines, s.storedLines...)
+		if s.alarmErr != nil {
+			report.Journal.Notes = append(report.Journal.Notes, fmt.Sprintf("store %s: no alarm could be left there: %v", s.store, s.alarmErr))
+		}
 		if s.repaired {
 			report.Journal.Notes = append(report.Journal.Notes, fmt.Sprintf("store %s: part of the mirror was missing or changed, and is shipped again", s.store))
 		}

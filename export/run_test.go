@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -50,7 +51,7 @@ func flipByte(t testing.TB, file string, offset int) {
 	must.OK(t, os.WriteFile(file, data, 0o600))
 }
 
-func TestEvidenceShipsNothingToAnyStore(t *testing.T) {
+func TestEvidenceShipsOnlyAnAlarm(t *testing.T) {
 	m := newMachine(t, 200)
 	server, store := newBucket(t)
 	m.export(mirrored, store)
@@ -76,14 +77,15 @@ func TestEvidenceShipsNothingToAnyStore(t *testing.T) {
 		{deleted, verify.RolledBack, 1},
 		{replaced, verify.Foreign, 1},
 	} {
-		before := server.Keys("")
+		isAlarm := func(key string) bool { return strings.Contains(key, "/alarms/") }
+		before := slices.DeleteFunc(server.Keys(""), isAlarm)
 		empty, second := newBucket(t)
 		report := c.machine.try(export.Options{Mirror: true, Now: at("2030-01-01T00:00:00Z")}, second, store)
 		if f := expectCause(t, report.Journal.Findings, c.cause); c.sequence != 0 && f.Sequence != c.sequence {
 			t.Errorf("%s at %d, want %d", f.Cause, f.Sequence, c.sequence)
 		}
-		if !slices.Equal(server.Keys(""), before) || len(empty.Keys("")) > 0 {
-			t.Errorf("%s: objects were added", c.cause)
+		if !slices.Equal(slices.DeleteFunc(server.Keys(""), isAlarm), before) || !slices.Equal(empty.Keys(""), []string{report.Stores[0].Alarm}) {
+			t.Errorf("%s: something else than one alarm was added", c.cause)
 		}
 	}
 }

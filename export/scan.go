@@ -64,22 +64,24 @@ type storeScan struct {
 	logFolder
 	trust *checkpoint.Trust // if nil, no signature is checked
 
-	checkpoints []storedCheckpoint // the sound ones
-	newest      storedCheckpoint   // by a trusted key; its size is 0 if there is none
-	last        storedCheckpoint   // the object that was checked last, sound or not
-	traces      []trace
-	accounted   map[tree]bool // it has a sound or an acknowledged checkpoint
-	skipped     int           // acknowledged objects that could be evidence
-	strays      int           // objects whose names are not ours
-	findings    []verify.Finding
-	notes       []string
-	moreNotes   int
-	err         error // why the store gives no verdict
-	complete    bool  // the store answered every request
+	checkpoints  []storedCheckpoint // the sound ones
+	newest       storedCheckpoint   // by a trusted key; its size is 0 if there is none
+	last         storedCheckpoint   // the object that was checked last, sound or not
+	traces       []trace
+	accounted    map[tree]bool // it has a sound checkpoint
+	acknowledged []Object      // checkpoints that were skipped, and not yet looked at
+	excused      map[tree]bool // its checkpoint is sound, and acknowledged
+	skipped      int           // acknowledged objects that could be evidence
+	strays       int           // objects whose names are not ours
+	findings     []verify.Finding
+	notes        []string
+	moreNotes    int
+	err          error // why the store gives no verdict
+	complete     bool  // the store answered every request
 }
 
 func newScan(store Store, dir string, trust *checkpoint.Trust) *storeScan {
-	return &storeScan{logFolder: logFolder{store: store, dir: dir}, trust: trust, accounted: map[tree]bool{}}
+	return &storeScan{logFolder: logFolder{store: store, dir: dir}, trust: trust, accounted: map[tree]bool{}, excused: map[tree]bool{}}
 }
 
 func scanStores(ctx context.Context, stores []Store, trust *checkpoint.Trust, depth depth) []*storeScan {
@@ -103,6 +105,7 @@ func (s *storeScan) read(ctx context.Context, depth depth) error {
 	if err := s.readCheckpoints(ctx, depth); err != nil {
 		return err
 	}
+	s.excuse(ctx)
 	if err := s.readTraces(ctx, manifestsDir, depth); err != nil {
 		return err
 	}
@@ -110,6 +113,19 @@ func (s *storeScan) read(ctx context.Context, depth depth) error {
 		s.note("hidden checkpoints of %s could not be looked for, since the server does not list them", s.dir)
 	}
 	return s.readTraces(ctx, cosignaturesDir, depth)
+}
+
+// excuse lets the acknowledgement of a sound checkpoint cover its manifest and its
+// cosignatures, which say the same. That of a garbled one leaves them as evidence.
+func (s *storeScan) excuse(ctx context.Context) {
+	for _, o := range s.acknowledged {
+		content, _ := s.get(ctx, o, checkpoint.MaxNoteBytes) // one that cannot be read must not stop the log
+		if c, flaw := s.checkObject(o.Name, content); flaw == nil || errors.Is(flaw, checkpoint.ErrUnknownSigner) {
+			s.accounted[c.tree] = true
+			s.excused[c.tree] = true
+		}
+	}
+	s.acknowledged = nil
 }
 
 // fail keeps the first reason why the store gives no verdict.
@@ -160,7 +176,7 @@ func (s *storeScan) isPastNewest(o Object) bool {
 }
 
 func (s *storeScan) isWorthReading(o Object) bool {
-	t, namedLikeOne := treeInName(o.Name)
+	_, namedLikeOne := treeInName(o.Name)
 	switch {
 	case s.isAcknowledged(o.Name):
 		if !o.Superseded {
@@ -169,8 +185,8 @@ func (s *storeScan) isWorthReading(o Object) bool {
 		if namedLikeOne {
 			s.skipped++
 		}
-		if hasCheckpointName(o.Name) {
-			s.accounted[t] = true // or its manifest would raise the same alarm
+		if hasCheckpointName(o.Name) && !o.Folder && !o.DeleteMarker {
+			s.acknowledged = append(s.acknowledged, o)
 		}
 	case isLitter(o.Name) || o.Folder && !hasCheckpointName(o.Name):
 		s.note(litterNote, o.Name)
@@ -265,10 +281,7 @@ func (s *storeScan) open(signed []byte) (checkpoint.Checkpoint, error) {
 func (s *storeScan) record(c storedCheckpoint, flaw error) {
 	switch {
 	case errors.Is(flaw, checkpoint.ErrUnknownSigner):
-		s.fail(hinted{
-			fmt.Errorf("%s is %w", safetext.Line(c.name), flaw),
-			"if the checkpoint key was rotated, use the newer trust file; if nobody knows this key, someone else can write to the store",
-		})
+		s.fail(unknownSigner(c.name))
 	case flaw != nil && !hasCheckpointName(c.name):
 		// Whoever could garble and rename a checkpoint could as well delete it.
 		s.note(litterNote, c.name)
@@ -293,6 +306,13 @@ func (s *storeScan) record(c storedCheckpoint, flaw error) {
 	c.signed = nil
 	s.accounted[c.tree] = true
 	s.checkpoints = append(s.checkpoints, c)
+}
+
+func unknownSigner(name string) error {
+	return hinted{
+		fmt.Errorf("%s is %w", safetext.Line(name), checkpoint.ErrUnknownSigner),
+		"if the checkpoint key was rotated, use the newer trust file; if nobody knows this key, someone else can write to the store",
+	}
 }
 
 func (s *storeScan) note(format, name string) {

@@ -20,6 +20,7 @@ type shipment struct {
 	report      StoreReport
 	storedLines []byte // the signature lines that the store had for this checkpoint
 	repaired    bool
+	alarmErr    error
 }
 
 func (s *shipment) prepareMirror(ctx context.Context, journal *trackedJournal) {
@@ -74,6 +75,7 @@ func (s *shipment) shipIdentity(ctx context.Context, r *run) error {
 	if err != nil {
 		return err
 	}
+	id.mirrored = s.mirror != nil
 	var texts []string
 	for _, succession := range r.Successions {
 		texts = append(texts, succession.text(r.Trust.Origin))

@@ -1,11 +1,8 @@
 package export
 
 import (
-	"cmp"
-	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"strconv"
 
 	"github.com/spoor-audit/spoor/chain"
@@ -74,38 +71,11 @@ func (s storedSuccession) weigh(store Store, newest tree) (f verify.Finding, not
 		f.Cause = s.Cause // another store or a witness showed it
 		f.Through = f.Sequence
 		f.Detail = said
+	case newest.size == 0: // the old log never came to this store
 	case s.Size > newest.size:
 		note = fmt.Sprintf("%s; those after %d were never exported, and nothing here shows that they extend the checkpoint", said, newest.size)
 	case s.Cause != "":
 		note = said
 	}
 	return f, note
-}
-
-// ErrNoHistory means that a store has nothing of the log or of its predecessors,
-// although [Options].Existing says that it must.
-var ErrNoHistory = errors.New("no history of this log")
-
-// requireHistory keeps an export from starting afresh where a store should be,
-// such as on the bare mount point of a disk that is not mounted.
-func (s *storeScan) requireHistory(ctx context.Context, predecessors []string) error {
-	if s.hasHistory() {
-		return nil
-	}
-	for _, origin := range predecessors {
-		old := newScan(s.store, logDir(origin), nil)
-		err := old.read(ctx, newestCheckpoint)
-		if errors.Is(err, fs.ErrPermission) {
-			s.note("these credentials may not read the predecessor's folder, %s", old.dir)
-			return nil // so this is no bare mount point, and they were made for this log
-		}
-		if err != nil || old.hasHistory() {
-			return err
-		}
-	}
-	return fmt.Errorf("it has %w (%s), so nothing was created", ErrNoHistory, s.trust.Origin)
-}
-
-func (s *storeScan) hasHistory() bool {
-	return cmp.Or(len(s.checkpoints), len(s.traces), s.skipped) > 0
 }

@@ -31,7 +31,7 @@ func (s *storeScan) readTraces(ctx context.Context, kind string, depth depth) er
 			return err
 		}
 		t, ok := treeInName(o.Name)
-		if ok && depth == newestCheckpoint && t.size < s.newestEvidence() {
+		if ok && depth == newestCheckpoint && t.size < s.newestTree().size {
 			break
 		}
 		if !ok || s.accounted[t] {
@@ -57,15 +57,15 @@ func (s *storeScan) readTraces(ctx context.Context, kind string, depth depth) er
 	return s.checkTraces(ctx, kind, batch)
 }
 
-// newestEvidence returns the size of the newest object that a trusted key signed.
-func (s *storeScan) newestEvidence() uint64 {
-	size := s.newest.size
+// newestTree returns that of the newest object that a trusted key signed.
+func (s *storeScan) newestTree() tree {
+	newest := s.newest.tree
 	for _, t := range s.traces {
-		if t.trusted {
-			size = max(size, t.size)
+		if t.trusted && t.size > newest.size {
+			newest = t.tree
 		}
 	}
-	return size
+	return newest
 }
 
 func (s *storeScan) checkTraces(ctx context.Context, kind string, objects []Object) error {
@@ -99,6 +99,7 @@ func (s *storeScan) fetchHiddenCheckpoints(ctx context.Context, objects []Object
 			hidden = append(hidden, c)
 		}
 	}
+	s.excuse(ctx)
 	return s.checkBatch(ctx, slices.Compact(hidden))
 }
 

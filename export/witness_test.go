@@ -97,7 +97,7 @@ func TestWitnessOutlivesTheStore(t *testing.T) {
 		witnesses[0].Remember(m.trust.Origin, m.size, [32]byte{1})
 		expectCause(t, m.try(opts, store).Journal.Findings, verify.Forked)
 	}
-	if keys := wiped.Keys(""); len(keys) > 0 {
+	if keys := wiped.Keys(""); len(keys) > len(wiped.Keys("/alarms/")) {
 		t.Errorf("shipped %v", keys)
 	}
 }

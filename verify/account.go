@@ -17,6 +17,7 @@ const maxNotes = 5
 // An account gathers what a pass tells its caller. No rule looks at it.
 type account struct {
 	result      Result
+	bookmark    Bookmark
 	adoptions   ranges.Adoptions
 	oldest      *int64         // the earliest time since the last checkpoint
 	newest      int64          // and the latest, if there is an earliest
@@ -24,6 +25,12 @@ type account struct {
 	entry       Entry
 	visitErr    error
 	done, total int64 // bytes
+}
+
+func (p *pass) noteOrigin(origin chain.Origin, digest chain.Digest) {
+	p.result.setOrigin(origin, digest)
+	p.bookmark.Origin = origin
+	p.bookmark.FirstDigest = digest
 }
 
 func (p *pass) noteRecord(b *batch.Batch, item *batch.Item) error {
@@ -59,6 +66,7 @@ func (p *pass) noteBatch(b *batch.Batch) {
 	}
 	if p.at.Size == p.head.Size {
 		r.Root = p.tree.Root()
+		p.bookmark = Bookmark{p.bookmark.Origin, p.bookmark.FirstDigest, p.at, p.key, p.tree, p.lastSeal}
 	}
 	if p.opts.Progress != nil {
 		p.noteProgress(b.Bytes())
@@ -68,7 +76,7 @@ func (p *pass) noteBatch(b *batch.Batch) {
 func (p *pass) noteProgress(bytes int64) {
 	if p.done == 0 {
 		for _, id := range p.listing.Segments {
-			if id.First < p.first {
+			if id.First < p.begin.First {
 				continue
 			}
 			if info, err := fs.Lstat(p.fsys, id.Path()); err == nil {
@@ -89,6 +97,7 @@ func (p *pass) noteCheckpoint() {
 func (p *pass) valid() *Result {
 	r := &p.result
 	r.Head = p.head
+	r.Bookmark = new(p.bookmark)
 	r.First = p.first
 	r.Last = p.at.Size
 	r.Records = r.Last - r.First + 1

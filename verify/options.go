@@ -22,12 +22,27 @@ type Options struct {
 	// pairs are ignored. If the journal does not match From, the run starts
 	// again at record 1.
 	From *Checkpoint
+	// After takes the place of From. It skips all that an earlier valid run has
+	// read, and checkpoints that end before that. If the journal does not go on
+	// from there, the run starts again at record 1.
+	After *Bookmark
 	// Visit is called for each record that can be read, in sequence order, on
 	// the calling goroutine. Only the Result says whether it is proven. If the
-	// run starts again at record 1, as under From, the earlier visits are void.
+	// run starts again at record 1, as under From or After, the earlier visits are void.
 	Visit func(*Entry) error
 	// Progress is called now and then with the bytes read and their total.
 	Progress func(done, total int64)
+}
+
+// A Bookmark is the state of a valid run at its head. A later run takes it on
+// trust, so keep it where the journal's writer cannot change it.
+type Bookmark struct {
+	Origin      chain.Origin
+	FirstDigest chain.Digest
+	At          chain.Position
+	Key         chain.SealKey // in force
+	Tree        chain.Frontier
+	LastSeal    uint64
 }
 
 // An Identity tells one log from every other.

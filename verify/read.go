@@ -29,17 +29,17 @@ type reader struct {
 // size begins one, so no segment can stand aside (rule 3).
 func (p *pass) newReader() (*reader, error) {
 	var parts []part
-	first := p.first
+	from := p.begin
 	for _, id := range p.listing.Segments {
-		if id.First > first && id.First <= p.head.Size {
-			parts = append(parts, part{from: emptyPair(first), through: id.First - 1})
-			first = id.First
+		if id.First > from.First && id.First <= p.head.Size {
+			parts = append(parts, part{from: from, through: id.First - 1})
+			from = emptyPair(id.First)
 		}
 	}
-	if first != p.head.Pair.First {
+	if from.First != p.head.Pair.First {
 		return nil, broken("6", p.head.Size, "the head names another pair than the last")
 	}
-	parts = append(parts, part{from: emptyPair(first), to: &p.head.Pair.Lengths, through: p.head.Size})
+	parts = append(parts, part{from: from, to: &p.head.Pair.Lengths, through: p.head.Size})
 	if end := p.tail.end; end.Size > p.head.Size {
 		parts = append(parts, part{from: p.tail.from, to: &end.Pair.Lengths, through: end.Size})
 	}

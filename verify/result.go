@@ -74,6 +74,9 @@ type Result struct {
 	Head  chain.Head
 	Root  chain.Digest
 	Pairs []chain.Pair
+	// Bookmark lets a later run go on from that head. It is nil unless the
+	// journal itself was valid.
+	Bookmark *Bookmark
 }
 
 // Valid reports whether there is no finding.

@@ -100,7 +100,7 @@ func (p *pass) checkHead() error {
 
 // checkOrigin applies rule 8 to record 1.
 func (p *pass) checkOrigin(origin chain.Origin, digest chain.Digest) error {
-	p.result.setOrigin(origin, digest)
+	p.noteOrigin(origin, digest)
 	want := p.opts.Identity
 	if want == nil {
 		return nil

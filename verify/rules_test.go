@@ -2,6 +2,7 @@ package verify_test
 
 import (
 	"encoding/binary"
+	"encoding/json"
 	"maps"
 	"slices"
 	"sync"
@@ -9,6 +10,7 @@ import (
 
 	"github.com/spoor-audit/spoor/chain"
 	"github.com/spoor-audit/spoor/internal/testkit/forge"
+	"github.com/spoor-audit/spoor/internal/testkit/must"
 	"github.com/spoor-audit/spoor/verify"
 )
 
@@ -407,6 +409,39 @@ func TestRule10(t *testing.T) {
 		"no segment record": func(d *draft) { d.Cut(d.File(sessions), chain.SegmentHeaderBytes) },
 	}) {
 		if result := from(change); result.Valid() {
+			t.Errorf("%s: valid", name)
+		}
+	}
+}
+
+func TestRule11(t *testing.T) {
+	after := func(change func(*draft)) (*verify.Result, error) {
+		d := newDraft()
+		saved := must.Get(json.Marshal(check(t, d.Log, d.opts).Bookmark))
+		must.OK(t, json.Unmarshal(saved, &d.opts.After))
+		d.compare(d.checkpoint(2))
+		d.compare(d.checkpoint(7))
+		change(d)
+		return check(t, d.Log, d.opts), verify.Strict(t.Context(), d.FS(), d.opts)
+	}
+	for name, grow := range (changes{
+		"in its pair": func(d *draft) { d.event(actions); d.seal() },
+		"in the next": func(d *draft) { d.seal(); d.rotate() },
+	}).covered() {
+		if result, _ := after(grow); !result.Valid() || result.First != 8 || result.Covered != 7 || result.Origin != forge.Origin {
+			t.Errorf("%s: got %+v", name, result)
+		}
+	}
+	if result, _ := after(func(*draft) {}); !result.Valid() || result.First != 1 {
+		t.Errorf("with nothing new, got %+v", result)
+	}
+	for name, change := range (changes{
+		"another head": func(d *draft) { d.Cover(func(h *chain.Head) { h.Digest[0]++ }) },
+		"another root": func(d *draft) { d.sealAndCover(); d.compare(verify.Checkpoint{Size: 7}) },
+		"another log":  func(d *draft) { d.sealAndCover(); d.opts.Identity = &verify.Identity{Origin: "other"} },
+		"another seal": func(d *draft) { d.seal(flip(atPayload)); d.Cover() },
+	}) {
+		if result, err := after(change); result.Valid() || err == nil {
 			t.Errorf("%s: valid", name)
 		}
 	}

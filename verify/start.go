@@ -8,12 +8,17 @@ import (
 )
 
 // start sets the state before the first record to be read. That is record 1,
-// unless a checkpoint lets the pass skip whole pairs (rule 10).
-func (p *pass) start(from *Checkpoint) error {
+// unless a checkpoint lets the pass skip whole pairs (rule 10), or a bookmark all
+// that was read before (rule 11).
+func (p *pass) start(from *Checkpoint, after *Bookmark) error {
+	if after != nil {
+		return p.resume(after)
+	}
 	p.first = 1
 	if from != nil {
 		p.first = p.listing.PairOf(min(from.Size, p.head.Size))
 	}
+	p.begin = emptyPair(p.first)
 	p.pending = p.opts.allCheckpoints()
 	if p.first == 1 {
 		return p.checkCheckpoints() // those of size 0
@@ -31,7 +36,7 @@ func (p *pass) start(from *Checkpoint) error {
 	// The segment record is taken at its word, for the moment. It is read again as
 	// the first record, and must then agree with this state (rule 4). The root in
 	// From covers that record, so it vouches for the state or fails (rule 9).
-	files, err := openPair(p.fsys, p.head.Log, emptyPair(p.first), nil)
+	files, err := openPair(p.fsys, p.head.Log, p.begin, nil)
 	if err != nil {
 		return err
 	}
@@ -46,6 +51,21 @@ func (p *pass) start(from *Checkpoint) error {
 	p.tree = start.Tree
 	p.lastSeal = p.first - 1
 	return err
+}
+
+func (p *pass) resume(b *Bookmark) error {
+	p.first = b.At.Size + 1
+	p.begin = b.At.Pair
+	p.at = b.At
+	p.key = b.Key
+	p.tree = b.Tree
+	p.lastSeal = b.LastSeal
+	p.pending = slices.DeleteFunc(p.opts.allCheckpoints(), func(c Checkpoint) bool { return c.Size < b.At.Size })
+	// The head is checked after its last record, so that must be read.
+	if p.head.Size < p.first {
+		return broken("11", p.first, "the head does not lie past the bookmark")
+	}
+	return cmp.Or(p.checkOrigin(b.Origin, b.FirstDigest), p.checkCheckpoints())
 }
 
 // allCheckpoints returns Checkpoints and From, by size.

@@ -28,11 +28,11 @@ import (
 // If there was damage too, a Result that is not valid comes with the error.
 func Journal(ctx context.Context, fsys fs.FS, opts Options) (*Result, error) {
 	p := &pass{fsys: fsys, opts: opts}
-	err := p.run(ctx, opts.From)
+	err := p.run(ctx, opts.From, opts.After)
 	if err != nil && p.first > 1 && p.visitErr == nil {
 		// Nothing vouches for the state that the pass started from after all.
 		p = &pass{fsys: fsys, opts: opts}
-		err = p.run(ctx, nil)
+		err = p.run(ctx, nil, nil)
 	}
 	if err != nil {
 		return p.explain(ctx, err)
@@ -50,7 +50,8 @@ type pass struct {
 	listing chain.Listing
 	listed  bool
 	tail    tail
-	first   uint64 // the sequence to start at
+	first   uint64     // the sequence to start at
+	begin   chain.Pair // its pair, with the offsets to start at
 
 	// These describe the journal up to the last record that kept the rules.
 	at       chain.Position // its Pair moves once for each batch
@@ -63,14 +64,14 @@ type pass struct {
 }
 
 // run returns nil if the journal keeps every rule.
-func (p *pass) run(ctx context.Context, from *Checkpoint) error {
+func (p *pass) run(ctx context.Context, from *Checkpoint, after *Bookmark) error {
 	if err := p.readHead(); err != nil {
 		return err
 	}
 	if err := p.findTail(); err != nil {
 		return err
 	}
-	if err := p.start(from); err != nil {
+	if err := p.start(from, after); err != nil {
 		return err
 	}
 	reader, err := p.newReader()

@@ -2,7 +2,6 @@ package evidence
 
 import (
 	"bytes"
-	"context"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -11,7 +10,6 @@ import (
 	"strings"
 
 	"github.com/spoor-audit/spoor/checkpoint"
-	"github.com/spoor-audit/spoor/export"
 	"github.com/spoor-audit/spoor/internal/audit/stores"
 	"github.com/spoor-audit/spoor/internal/hint"
 	"github.com/spoor-audit/spoor/internal/host/file"
@@ -19,28 +17,33 @@ import (
 	"github.com/spoor-audit/spoor/internal/ui/exit"
 )
 
-// Restore fills the folder with a journal and its trust file, or leaves it as it
-// was. The journal comes last and in one step, so a killed run can be run again.
-func Restore(ctx context.Context, store export.Store, trust *checkpoint.Trust, to home.Home, choice string) (*export.Restoration, error) {
+// Fill has restore put a journal in the folder, beside its trust file, or leaves
+// the folder as it was. The journal comes last and in one step, so a killed run
+// can be run again.
+func Fill(to home.Home, trust *checkpoint.Trust, restore func(journal string) error) error {
 	trustFile, err := trust.Encode()
 	if err != nil {
-		return nil, err
+		return err
 	}
 	created, err := makeEmptyFolder(to, trustFile)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	if err := file.Write(to.Trust(), trustFile, 0o644); err != nil {
-		return nil, err
+	// One that is there may be the user's only copy.
+	hadTrust := anyExists(to.Trust())
+	if !hadTrust {
+		if err := file.Write(to.Trust(), trustFile, 0o644); err != nil {
+			return err
+		}
 	}
-	done, err := export.Restore(ctx, store, trust, to.Journal(), choice)
-	if !anyExists(to.Journal()) {
-		_ = os.Remove(to.Trust()) // the next run would take it away too
+	err = restore(to.Journal())
+	if !anyExists(to.Journal()) && !hadTrust {
+		_ = os.Remove(to.Trust()) // the next run would not mind it
 		if created {
 			_ = os.Remove(string(to))
 		}
 	}
-	return done, stores.Explain(err)
+	return stores.Explain(err)
 }
 
 // makeEmptyFolder clears away what a killed restore leaves, if there is nothing else.
@@ -57,7 +60,9 @@ func makeEmptyFolder(to home.Home, trustFile []byte) (created bool, err error) {
 		}
 	}
 	for _, entry := range entries {
-		err = errors.Join(err, os.RemoveAll(to.Path(entry.Name())))
+		if path := to.Path(entry.Name()); path != to.Trust() {
+			err = errors.Join(err, os.RemoveAll(path))
+		}
 	}
 	return false, err
 }

@@ -7,6 +7,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -53,19 +54,17 @@ type Log struct {
 // List returns the logs in the stores. A store that fails or has no logs gives
 // an error, and does not stop the others. With a maxAge of 0 no log is stale.
 func List(ctx context.Context, stores []export.Store, trusts []*checkpoint.Trust, maxAge time.Duration) ([]Log, error) {
+	found, problems := export.AllLogs(ctx, stores, trusts)
+	for i, store := range stores {
+		if problems[i] == nil && !slices.ContainsFunc(found, func(l export.Log) bool { return l.Store.String() == store.String() }) {
+			problems[i] = hint.With(fmt.Errorf("store %s has no logs", store), "check its URL, prefix included")
+		}
+	}
 	var logs []Log
-	var problems []error
-	for _, store := range stores {
-		found, err := export.Logs(ctx, store, trusts)
-		if err == nil && len(found) == 0 {
-			err = hint.With(fmt.Errorf("store %s has no logs", store), "check its URL, prefix included")
-		}
-		problems = append(problems, err)
-		for _, stored := range found {
-			log := describe(store, stored)
-			log.State = log.state(maxAge)
-			logs = append(logs, log)
-		}
+	for _, stored := range found {
+		log := describe(stored.Store, stored)
+		log.State = log.state(maxAge)
+		logs = append(logs, log)
 	}
 	return logs, errors.Join(problems...)
 }

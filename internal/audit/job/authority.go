@@ -10,11 +10,15 @@ import (
 )
 
 // An Authority is what --tsa and --tsa-ca name. Both may be empty.
-type Authority struct{ URL, RootsFile string }
+type Authority struct {
+	URL, RootsFile string
+	// CheckOnly is for a job that asks for no timestamps, and checks those that it finds.
+	CheckOnly bool
+}
 
 // check does not repeat the URL, which may hold a password.
 func (a Authority) check() error {
-	if a.URL == "" && a.RootsFile != "" {
+	if a.URL == "" && a.RootsFile != "" && !a.CheckOnly {
 		return exit.Usagef("--tsa-ca checks what the authority answers, so it needs --tsa")
 	}
 	address, err := url.Parse(a.URL)

@@ -61,9 +61,17 @@ func NewRun(e Export) (*Run, error) {
 	if err != nil {
 		return nil, err
 	}
-	existing := func(store export.Store) bool { return e.Existing || e.Shipped.has(store) }
-	opts := export.Options{Stores: opened, Mirror: e.Mirror, Full: e.Full, Existing: existing}
-	return &Run{Options: opts, asked: e, started: time.Now()}, nil
+	r := &Run{Options: export.Options{Stores: opened, Mirror: e.Mirror, Full: e.Full}, asked: e, started: time.Now()}
+	r.Options.Needs = r.needs
+	return r, nil
+}
+
+func (r *Run) needs(store export.Store) export.History {
+	need := r.asked.Shipped.needs(store, r.Options.Trust.Origin)
+	if r.asked.Existing {
+		return max(need, export.SomeHistory)
+	}
+	return need
 }
 
 // Do exports a journal folder, by default with the trust file and the key of h.
@@ -89,6 +97,9 @@ func (r *Run) Do(ctx context.Context, h home.Home, journal string, progress io.W
 	// Without its key a run still checks, since damage outranks a missing key.
 	var keyErr error
 	r.Options.Signer, keyErr = r.asked.Key.Load(ctx, r.Options.Trust, h.CheckpointKey())
+	if journal != h.Journal() && evidence.HoldsNoJournal(r.Options.Journal) {
+		r.Options.Signer = nil // a mistyped PATH must leave no alarm
+	}
 	var finish func()
 	r.Options.Progress, finish = term.Progress(progress, "verifying")
 	defer finish()
@@ -99,16 +110,13 @@ func (r *Run) Do(ctx context.Context, h home.Home, journal string, progress io.W
 		return err
 	}
 	r.addNextSteps()
-	if successionErr != nil {
-		r.Journal.Notes = append(r.Journal.Notes, "the stores were not told where the predecessor ended: "+successionErr.Error())
-	}
 	if err := r.asked.Shipped.remember(r); err != nil {
 		r.Journal.Notes = append(r.Journal.Notes, "the job cannot note that it has shipped, so it would take a lost store for a new one: "+err.Error())
 	}
 	if evidence.HoldsNoJournal(r.Options.Journal) {
 		verdict.SayAbsent(r.Journal, journal)
 	}
-	return keyErr
+	return errors.Join(keyErr, hint.With(successionErr, "without it the stores are not told where the predecessor ended; put it back, or tell the auditor and remove it"))
 }
 
 // addNextSteps names the commands that package export knows nothing of. A

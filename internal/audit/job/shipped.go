@@ -4,8 +4,8 @@ import (
 	"encoding/json"
 	"errors"
 	"io/fs"
+	"maps"
 	"os"
-	"slices"
 
 	"github.com/spoor-audit/spoor/export"
 	"github.com/spoor-audit/spoor/internal/host/file"
@@ -16,42 +16,53 @@ import (
 // was wiped. The list only adds suspicion, and never makes a journal valid.
 type Shipped struct {
 	path   string
-	stores []string
-	all    bool // the job has run, and it is not known with which stores
+	stores map[string]string // the origin that was last shipped, by store
+	all    bool              // the job has run, and it is not known with which stores
 }
 
 // ReadShipped reads the list that lies beside a job's stamp.
 func ReadShipped(stampPath string) *Shipped {
-	s := &Shipped{path: stampPath + ".stores"}
+	s := &Shipped{path: stampPath + ".stores", stores: map[string]string{}}
 	text, err := file.ReadText(s.path, 1<<20)
 	if errors.Is(err, fs.ErrNotExist) {
 		_, err := os.Lstat(stampPath) // release 1 kept only the stamp
 		s.all = err == nil
 	} else {
-		s.all = err != nil || json.Unmarshal(text, &s.stores) != nil
+		s.all = err != nil || json.Unmarshal(text, &s.stores) != nil || s.stores == nil
 	}
 	return s
 }
 
-func (s *Shipped) has(store export.Store) bool {
-	return s != nil && (s.all || slices.Contains(s.stores, store.String()))
+func (s *Shipped) needs(store export.Store, origin string) export.History {
+	if s == nil {
+		return export.NoHistory
+	}
+	switch last, known := s.stores[store.String()]; {
+	case last == origin:
+		return export.OwnHistory
+	case known || s.all:
+		return export.SomeHistory
+	}
+	return export.NoHistory
 }
 
 func (s *Shipped) remember(r *Run) error {
 	if s == nil {
 		return nil
 	}
-	known := len(s.stores)
+	stores := map[string]string{}
+	maps.Copy(stores, s.stores)
 	for i, store := range r.Options.Stores {
-		hasHistory := r.Stores[i].Previous > 0 || r.Stores[i].Name != ""
-		if (hasHistory || s.all) && !slices.Contains(s.stores, store.String()) {
-			s.stores = append(s.stores, store.String())
+		if r.Stores[i].Previous > 0 || r.Stores[i].Name != "" {
+			stores[store.String()] = r.Options.Trust.Origin
+		} else if s.all {
+			stores[store.String()] = ""
 		}
 	}
-	if len(s.stores) == known {
+	if maps.Equal(stores, s.stores) {
 		return nil
 	}
-	text, err := json.Marshal(s.stores)
+	text, err := json.Marshal(stores)
 	if err != nil {
 		return err
 	}

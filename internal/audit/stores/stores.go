@@ -73,6 +73,20 @@ func (o *Options) OpenSome() ([]export.Store, error) {
 	return opened, err
 }
 
+// OpenExisting is [Options.OpenSome] for a command that must tell an outage from
+// an empty store. A folder that is not there does not answer.
+func (o *Options) OpenExisting() ([]export.Store, error) {
+	opened, err := o.OpenSome()
+	for i, store := range opened {
+		if location, err := Parse(store.String()); err == nil && !location.Remote {
+			if _, err := os.Stat(location.Absolute); err != nil {
+				opened[i] = unusable{store.String(), hint.With(err, "mount the disk, or correct the path")}
+			}
+		}
+	}
+	return opened, err
+}
+
 // OpenOne is [Options.Open] for a command that needs exactly one store.
 func (o *Options) OpenOne() (export.Store, error) {
 	opened, err := o.OpenSome()

@@ -32,10 +32,15 @@ func ReadAll(paths []string) (trusts []*checkpoint.Trust, err error) {
 	return trusts, nil
 }
 
+// isKit reports whether a folder is a kit or a home.
+func isKit(entries []os.DirEntry) bool {
+	return slices.ContainsFunc(entries, func(e os.DirEntry) bool { return e.Name() == "checkpoint.key" || e.Name() == "audit-identity.age" })
+}
+
 func trustFilesAmong(dir string, entries []os.DirEntry) (files []string) {
 	const name = "trust.json"
-	if slices.ContainsFunc(entries, func(e os.DirEntry) bool { return e.Name() == "checkpoint.key" || e.Name() == "audit-identity.age" }) {
-		return []string{filepath.Join(dir, name)} // a home or a kit, which may have other JSON files
+	if isKit(entries) {
+		return []string{filepath.Join(dir, name)} // it may have other JSON files
 	}
 	for _, entry := range entries {
 		file := filepath.Join(dir, entry.Name())

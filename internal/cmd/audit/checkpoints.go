@@ -83,7 +83,7 @@ func writeLogTable(w, remarks io.Writer, rows []fleet.Log, manyStores bool) erro
 			printSafe(remarks, "%s", row.Error)
 		}
 	}
-	printSafe(remarks, "Not checked: the journals, their mirrors, and all but the newest checkpoints. 'sp audit restore' checks a mirror.")
+	printSafe(remarks, "Not checked: the journals, their mirrors, and all but the newest checkpoints. 'sp audit monitor' checks those.")
 	printSafe(remarks, "A job with nothing new shows only its first run in each hour, so it may have run since LAST RUN.")
 	return err
 }

@@ -35,6 +35,11 @@ func writeExport(w io.Writer, e *job.Run) {
 		printSafe(w, "chain: broken")
 		printSafe(w, "first broken sequence: %d", result.FirstBroken())
 		printFindingsAndNotes(w, result.Findings, result.Notes)
+		for i, store := range e.Stores {
+			if store.Alarm != "" {
+				printSafe(w, "store %s: has an alarm for the auditor, %s", e.Options.Stores[i], store.Alarm)
+			}
+		}
 		return
 	case e.Options.Full && e.StoreErrors() == nil:
 		printSafe(w, "verified: sequences 1 to %d, and every stored checkpoint", result.Last)
@@ -114,6 +119,7 @@ type shipmentJSON struct {
 	Checkpoint    string `json:"checkpoint,omitempty"`
 	Added         bool   `json:"added"`
 	Started       bool   `json:"started_history"`
+	Alarm         string `json:"alarm,omitempty"`
 	Cosignatures  int    `json:"cosignatures"`
 	Timestamps    int    `json:"timestamps"`
 	MirroredBytes int64  `json:"mirrored_bytes"`
@@ -143,7 +149,9 @@ func exportAsJSON(e *job.Run, code int, err error) exportJSON {
 		out.Size, out.Root = e.Checkpoint.Size, e.Checkpoint.Root.String()
 	}
 	for i, s := range e.Stores {
-		out.Stores = append(out.Stores, shipmentJSON{e.Options.Stores[i].String(), s.Previous, s.Name, s.Added, s.Started, s.Cosignatures, s.Timestamps, s.MirroredBytes, explainOrEmpty(s.Err)})
+		out.Stores = append(out.Stores, shipmentJSON{
+			e.Options.Stores[i].String(), s.Previous, s.Name, s.Added, s.Started, s.Alarm, s.Cosignatures, s.Timestamps, s.MirroredBytes, explainOrEmpty(s.Err),
+		})
 	}
 	for _, answer := range e.Witnesses {
 		out.Witnesses = append(out.Witnesses, witnessJSON{answer.Witness.Name, answer.Err == nil, explainOrEmpty(answer.Err)})

@@ -1,6 +1,8 @@
 package audit
 
 import (
+	"cmp"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -8,6 +10,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/spoor-audit/spoor/internal/audit/signingkey"
+	"github.com/spoor-audit/spoor/internal/audit/view"
 	"github.com/spoor-audit/spoor/internal/ui/exit"
 )
 
@@ -40,4 +43,21 @@ func keyPasswordFlag(flags *pflag.FlagSet, f *signingkey.Flags) {
 
 func metricsFlag(flags *pflag.FlagSet, path *string) {
 	flags.StringVar(path, "metrics-file", "", "write Prometheus textfile metrics to `FILE`, whatever the outcome")
+}
+
+var formatsByExtension = map[string]string{".json": view.JSON, ".jsonl": view.JSON, ".csv": view.CSV, ".html": view.HTML, ".htm": view.HTML}
+
+// chooseFormat settles what --format, --json and the name after -o ask for.
+func chooseFormat(command string, formats []string, format string, json bool, output string) (string, error) {
+	format = strings.ToLower(format)
+	if json && format != "" && format != view.JSON {
+		return "", exit.Usagef("--json and --format %s contradict each other", format)
+	} else if json {
+		format = view.JSON
+	}
+	format = cmp.Or(format, formatsByExtension[strings.ToLower(filepath.Ext(output))], view.Table)
+	if !slices.Contains(formats, format) {
+		return "", exit.Usagef("%s has no format %q; it has %s", command, format, strings.Join(formats, ", "))
+	}
+	return format, nil
 }

@@ -27,6 +27,7 @@ type restoreOptions struct {
 	trust      string
 	to         string
 	checkpoint string
+	partial    bool
 	json       bool
 }
 
@@ -48,6 +49,7 @@ the branches are listed, and --checkpoint chooses one.`,
 	cmd.Flags().StringVar(&opts.trust, "trust", "", "the log's trust `FILE`, from its kit (default the home's trust.json)")
 	cmd.Flags().StringVar(&opts.to, "to", "", "the new or empty `DIR` to restore into")
 	cmd.Flags().StringVar(&opts.checkpoint, "checkpoint", "", "restore the checkpoint with this `NAME`, or size")
+	cmd.Flags().BoolVar(&opts.partial, "partial", false, "if the mirror is damaged, write all that it still holds, print the verdict on that, and exit 1")
 	cmd.Flags().BoolVar(&opts.json, "json", false, "print one JSON object")
 	return cmd
 }
@@ -69,7 +71,16 @@ func runRestore(cmd *cobra.Command, opts restoreOptions) error {
 		return err
 	}
 	to := home.Home(opts.to)
-	done, err := evidence.Restore(cmd.Context(), store, trusted, to, opts.checkpoint)
+	var done *export.Restoration
+	var salvaged *verify.Result
+	err = evidence.Fill(to, trusted, func(journal string) (err error) {
+		if opts.partial {
+			done, salvaged, err = export.Salvage(cmd.Context(), store, trusted, journal, opts.checkpoint)
+		} else {
+			done, err = export.Restore(cmd.Context(), store, trusted, journal, opts.checkpoint)
+		}
+		return err
+	})
 	if exit.HasCode(err, exit.Usage) {
 		return err
 	}
@@ -81,6 +92,9 @@ func runRestore(cmd *cobra.Command, opts restoreOptions) error {
 	if err != nil {
 		return err
 	}
+	if salvaged != nil && !salvaged.Valid() {
+		return reportSalvage(cmd.OutOrStdout(), opts.json, store, trusted, to, done, salvaged)
+	}
 	if opts.json {
 		err = safetext.WriteJSON(cmd.OutOrStdout(), restorationAsJSON(trusted, to, done))
 	} else {
@@ -90,6 +104,33 @@ func runRestore(cmd *cobra.Command, opts restoreOptions) error {
 		return exit.With(exit.Failure, errors.Join(found, err))
 	}
 	return err
+}
+
+// reportSalvage shows the verdict on what was left of a mirror.
+func reportSalvage(w io.Writer, asJSON bool, store export.Store, trust *checkpoint.Trust, to home.Home, done *export.Restoration, result *verify.Result) (err error) {
+	for _, f := range done.Findings {
+		result.Add(f)
+	}
+	result.Notes = append(result.Notes, done.Notes...)
+	if asJSON {
+		done.Findings, done.Notes = result.Findings, result.Notes
+		out := restorationAsJSON(trust, to, done)
+		out.Partial = &partialJSON{result.Records, result.FirstBroken(), listOrEmpty(result.Proven)}
+		err = safetext.WriteJSON(w, out)
+	} else {
+		printSafe(w, "origin: %s", trust.Origin)
+		printSafe(w, "restored in part: %d of %d records, in %s", result.Records, done.Checkpoint.Size, to.Journal())
+		writeShortfall(w, done)
+		facts := verdict.Facts{Result: result, IdentityChecked: true, RollbackChecked: true, Stores: []verdict.StoreStatus{{Name: store.String(), OK: true}}, Salvaged: true}
+		err = facts.WriteText(w)
+	}
+	return exit.With(exit.Failure, errors.Join(fmt.Errorf("the mirror is %s", verdict.BrokenAt(result.Findings[0])), err))
+}
+
+func writeShortfall(w io.Writer, done *export.Restoration) {
+	if size := done.Checkpoint.Size; size < done.Newest {
+		printSafe(w, "short: the store's newest checkpoint has %d records, and sequences %d to %d are not restored", done.Newest, size+1, done.Newest)
+	}
 }
 
 func restorationEvidence(done *export.Restoration) error {
@@ -105,9 +146,9 @@ func restorationEvidence(done *export.Restoration) error {
 		return hint.With(errors.New("nothing was restored: the log has forked; which checkpoint do you want?"), choose)
 	case len(done.Branches) == 1 && done.Branches[0].Intact.Size > 0:
 		return hint.With(errors.New("nothing was restored: the mirror is damaged"),
-			"--checkpoint %d restores the records before the damage; on the machine, 'sp audit export --mirror --full' repairs the mirror", done.Branches[0].Intact.Size)
+			"--partial gives all that is left, and --checkpoint %d restores the records before the damage; on the machine, 'sp audit export --mirror --full' repairs the mirror", done.Branches[0].Intact.Size)
 	case len(done.Branches) > 0:
-		return hint.With(errors.New("nothing was restored: the mirror is damaged"), "choose another checkpoint with --checkpoint; on the machine, 'sp audit export --mirror --full' repairs the mirror")
+		return hint.With(errors.New("nothing was restored: the mirror is damaged"), "--partial gives all that is left; on the machine, 'sp audit export --mirror --full' repairs the mirror")
 	case len(done.Findings) > 0:
 		return hint.With(fmt.Errorf("the store has a finding on this log: %s", done.Findings[0].Cause), "%s", verdict.Advice(done.Findings[0]))
 	}
@@ -118,6 +159,7 @@ func writeRestoration(w io.Writer, trust *checkpoint.Trust, to home.Home, done *
 	printSafe(w, "origin: %s", trust.Origin)
 	if c := done.Checkpoint; c.Size > 0 {
 		printSafe(w, "restored: sequences 1 to %d, verified, in %s", c.Size, to.Journal())
+		writeShortfall(w, done)
 		printSafe(w, "checkpoint: %s", path.Base(c.Name))
 	}
 	for i, branch := range done.Branches {
@@ -146,10 +188,18 @@ type restorationJSON struct {
 	Journal    string           `json:"journal,omitempty"`
 	Size       uint64           `json:"size,omitempty"`
 	Checkpoint string           `json:"checkpoint,omitempty"`
+	Newest     uint64           `json:"newest_size,omitempty"`
+	Partial    *partialJSON     `json:"partial,omitempty"`
 	Branches   []branchJSON     `json:"branches"`
 	Findings   []verify.Finding `json:"findings"`
 	Notes      []string         `json:"notes"`
 	Error      string           `json:"error,omitempty"`
+}
+
+type partialJSON struct {
+	Records     uint64         `json:"records"`
+	FirstBroken uint64         `json:"first_broken_sequence"`
+	Proven      []verify.Range `json:"proven"`
 }
 
 type branchJSON struct {
@@ -163,7 +213,7 @@ type branchJSON struct {
 func restorationAsJSON(trust *checkpoint.Trust, to home.Home, done *export.Restoration) restorationJSON {
 	out := restorationJSON{
 		Restored: done.Checkpoint.Size > 0, Origin: trust.Origin, Size: done.Checkpoint.Size, Checkpoint: done.Checkpoint.Name,
-		Branches: []branchJSON{}, Findings: listOrEmpty(done.Findings), Notes: listOrEmpty(done.Notes),
+		Newest: done.Newest, Branches: []branchJSON{}, Findings: listOrEmpty(done.Findings), Notes: listOrEmpty(done.Notes),
 	}
 	if out.Restored {
 		out.Journal = to.Journal()

@@ -30,9 +30,10 @@ func New(name string) *cobra.Command {
 	cmd.PersistentPreRunE = refuseEmptyFlags
 	cmd.AddCommand(newVerifyCommand(), newInspectCommand(), newExportCommand(), newCheckpointsCommand(), newRestoreCommand())
 	cmd.AddCommand(newScheduleCommand(), newExportJobCommand(), newProveCommand(), newCheckProofCommand(), newKeyCommand(), newAcknowledgeCommand())
+	cmd.AddCommand(newMonitorCommand(), newEnrollCommand())
 	cmd.AddCommand(viewCommands()...)
 	cmd.AddCommand(newBundleCommand())
-	cli.Group(cmd, "Check, with no secret", "verify", "inspect", "checkpoints", "restore", "prove", "check-proof")
+	cli.Group(cmd, "Check, with no secret", "verify", "inspect", "monitor", "enroll", "checkpoints", "restore", "prove", "check-proof")
 	cli.Group(cmd, "Read, with the audit identity", "sessions", "actions", "timeline", "show", "bundle")
 	cli.Group(cmd, "Ship checkpoints", "export", "schedule", "export-job", "key", "acknowledge")
 	appendExitCodes(cmd)

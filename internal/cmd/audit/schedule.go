@@ -26,15 +26,19 @@ import (
 type scheduleOptions struct {
 	export      exportOptions
 	exportFlags *pflag.FlagSet
-	every       time.Duration
-	print       string
-	scheduler   string
-	name        string
-	remove      bool
+	// monitor has the flags that only the monitor takes. It shares others with export.
+	monitor      monitorOptions
+	monitorFlags *pflag.FlagSet
+	asMonitor    bool
+	every        time.Duration
+	print        string
+	scheduler    string
+	name         string
+	remove       bool
 }
 
 func newScheduleCommand() *cobra.Command {
-	opts := scheduleOptions{exportFlags: pflag.NewFlagSet("export", pflag.ContinueOnError)}
+	opts := scheduleOptions{exportFlags: pflag.NewFlagSet("export", pflag.ContinueOnError), monitorFlags: pflag.NewFlagSet(monitorName, pflag.ContinueOnError)}
 	cmd := &cobra.Command{
 		Use:   "schedule [PATH] --every D",
 		Short: "Install or print the job that exports regularly",
@@ -43,9 +47,12 @@ interval, and does a full run once a day. Export's flags are passed on to it.
 
 The job gets none of this shell's secrets, so give it an AWS profile. It is tried
 once in that bare environment, and is installed only if that works. Running this
-again replaces the job.`,
+again replaces the job.
+
+With --monitor the job is 'audit monitor' instead, and takes that command's flags.`,
 		Example: `  sp audit schedule --every 5m --store s3://audit/spoor --aws-profile spoor --mirror
   sp audit schedule --every 1h --store /mnt/backup/spoor --mirror --print cron
+  sp-audit schedule --monitor --every 5m --store s3://audit/spoor --trust fleet --state monitor-state -o fleet.html
   sp audit schedule --remove`,
 		Args: cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error { return runSchedule(cmd, &opts, args) },
@@ -53,6 +60,9 @@ again replaces the job.`,
 	opts.export.addFlags(opts.exportFlags)
 	flags := cmd.Flags()
 	flags.AddFlagSet(opts.exportFlags)
+	opts.monitor.addOwnFlags(opts.monitorFlags)
+	flags.AddFlagSet(opts.monitorFlags)
+	flags.BoolVar(&opts.asMonitor, monitorName, false, "schedule 'audit monitor', and not the export")
 	flags.Var((*days.Duration)(&opts.every), "every", "the `DURATION` between runs, from 10s to 24h")
 	flags.StringVar(&opts.print, "print", "", "print the job for `systemd|launchd|cron`, and install nothing")
 	flags.StringVar(&opts.scheduler, "scheduler", "", "install into `systemd|launchd|cron` (default whichever this machine runs)")
@@ -68,6 +78,12 @@ func runSchedule(cmd *cobra.Command, opts *scheduleOptions, args []string) error
 	h, journal, err := exportSource(cmd, args)
 	if err != nil {
 		return err
+	}
+	if err := opts.checkKind(args); err != nil {
+		return err
+	}
+	if opts.asMonitor {
+		opts.name = cmp.Or(opts.name, "spoor-monitor")
 	}
 	opts.name = cmp.Or(opts.name, job.NameFor(journal))
 	if err := schedule.CheckName(opts.name); err != nil {
@@ -98,7 +114,9 @@ func runSchedule(cmd *cobra.Command, opts *scheduleOptions, args []string) error
 	if err != nil {
 		return exit.With(exit.Usage, err)
 	}
-	for _, warning := range opts.export.Warnings(planned.Command[0]) {
+	asked := opts.export.Export
+	asked.Mirror = asked.Mirror || opts.asMonitor // there is nothing to warn of then
+	for _, warning := range asked.Warnings(planned.Command[0]) {
 		term.Sayf(cmd.ErrOrStderr(), "warning: %s", safetext.Line(warning))
 	}
 	if opts.print != "" {
@@ -110,13 +128,18 @@ func runSchedule(cmd *cobra.Command, opts *scheduleOptions, args []string) error
 
 // buildJob writes this run's options as the command line of export-job.
 func buildJob(cmd *cobra.Command, opts *scheduleOptions, h home.Home, args []string) (planned schedule.Job, err error) {
+	opts.export.TSA.CheckOnly = opts.asMonitor
 	if err := opts.export.MakeAbsolute(); err != nil {
 		return planned, err
 	}
-	command := append(strings.Fields(cmd.Parent().CommandPath()), exportJobName)
+	command := strings.Fields(cmd.Parent().CommandPath())
 	if command[0], err = program.Path(); err != nil {
 		return planned, err
 	}
+	if opts.asMonitor {
+		return opts.buildMonitorJob(command)
+	}
+	command = append(command, exportJobName)
 	for _, path := range args {
 		if path, err = filepath.Abs(path); err != nil {
 			return planned, err
@@ -161,12 +184,14 @@ type jobRow struct {
 
 func installJob(cmd *cobra.Command, scheduler schedule.Scheduler, planned schedule.Job, asJSON bool) error {
 	fmt.Fprintln(cmd.ErrOrStderr(), "Trying the job once, in the bare environment that it will get:")
-	if err := job.Try(cmd.Context(), planned, cmd.ErrOrStderr()); err != nil {
+	// What a monitor finds is no reason not to install it.
+	err := job.Try(cmd.Context(), planned, cmd.ErrOrStderr())
+	if found := exit.HasCode(err, exit.Failure) || exit.HasCode(err, exit.Short); err != nil && (!planned.Watches || !found) {
 		return err
 	}
 	// Every store has a history now. Unlike the job's own memory of that, the flag
 	// is not rolled back with the home.
-	if !slices.Contains(planned.Command, "--existing") {
+	if !planned.Watches && !slices.Contains(planned.Command, "--existing") {
 		planned.Command = slices.Insert(planned.Command, slices.Index(planned.Command, "--"+fullStampFlag), "--existing")
 	}
 	advice, err := scheduler.Install(cmd.Context(), planned)

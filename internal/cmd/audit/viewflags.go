@@ -1,8 +1,6 @@
 package audit
 
 import (
-	"path/filepath"
-	"slices"
 	"strings"
 	"time"
 
@@ -13,8 +11,6 @@ import (
 	"github.com/spoor-audit/spoor/internal/ui/exit"
 	"github.com/spoor-audit/spoor/internal/ui/term"
 )
-
-var formatsByExtension = map[string]string{".json": view.JSON, ".jsonl": view.JSON, ".csv": view.CSV, ".html": view.HTML, ".htm": view.HTML}
 
 // readingFlags say what a decrypted view reads, with which key, and where it
 // writes.
@@ -44,19 +40,8 @@ func (f *readingFlags) register(cmd *cobra.Command, html bool) {
 
 // resolve checks the flags, and settles the format and the source.
 func (f *readingFlags) resolve(cmd *cobra.Command) (err error) {
-	suggested := formatsByExtension[strings.ToLower(filepath.Ext(f.Output))]
-	switch f.Format = strings.ToLower(f.Format); {
-	case f.json && f.Format != "" && f.Format != view.JSON:
-		return exit.Usagef("--json and --format %s contradict each other", f.Format)
-	case f.json:
-		f.Format = view.JSON
-	case f.Format == "" && suggested != "":
-		f.Format = suggested
-	case f.Format == "":
-		f.Format = view.Table
-	}
-	if !slices.Contains(f.formats, f.Format) {
-		return exit.Usagef("%s has no format %q; it has %s", cmd.Name(), f.Format, strings.Join(f.formats, ", "))
+	if f.Format, err = chooseFormat(cmd.Name(), f.formats, f.Format, f.json, f.Output); err != nil {
+		return err
 	}
 	if f.Output == "-" {
 		f.Output = ""

@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/spoor-audit/spoor/internal/audit/trust"
 	"github.com/spoor-audit/spoor/internal/broker/wire"
 	"github.com/spoor-audit/spoor/internal/client/control"
 	"github.com/spoor-audit/spoor/internal/ui/safetext"
@@ -33,16 +34,30 @@ read "running" and "locked" from --json.`,
 	return cmd
 }
 
+type statusJSON struct {
+	wire.Status
+	Origin      string `json:"origin,omitempty"`
+	Fingerprint string `json:"fingerprint,omitempty"`
+}
+
 func runStatus(cmd *cobra.Command, client control.Client, asJSON bool) error {
 	status, err := client.Status(cmd.Context())
 	if err != nil {
 		return err
 	}
+	out := statusJSON{Status: status}
+	if trusted, err := trust.Read(client.Home.Trust()); err == nil { // 'sp doctor' reports a bad one
+		out.Origin = trusted.Origin
+		out.Fingerprint = trust.Fingerprint(trusted)
+	}
 	if asJSON {
-		return safetext.WriteJSON(cmd.OutOrStdout(), status)
+		return safetext.WriteJSON(cmd.OutOrStdout(), out)
 	}
 	fmt.Fprintf(cmd.OutOrStdout(), "home: %s\n", safetext.Line(string(client.Home)))
 	writeStatus(cmd.OutOrStdout(), status)
+	if out.Origin != "" {
+		fmt.Fprintf(cmd.OutOrStdout(), "origin: %s\nfingerprint: %s\n", out.Origin, out.Fingerprint)
+	}
 	if hint := nextStep(client, status); hint != "" {
 		term.Sayf(cmd.ErrOrStderr(), "hint: %s", hint)
 	}

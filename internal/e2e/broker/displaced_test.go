@@ -165,3 +165,14 @@ func TestNoWriteIsSentOnceUnsettledIsDisplaced(t *testing.T) {
 	contains(t, expect(t, agent.Call("restart", worker), event.StateFailed, wire.ReasonUnavailable).Message, "deleted or replaced")
 	equal(t, "requests", w.Service.Requests(), 1)
 }
+
+func TestTheJournalFolderMayBeALink(t *testing.T) {
+	t.Parallel()
+	w := harness.New(t)
+	inHome(t, w, `mv journal ../elsewhere; ln -s ../elsewhere journal`)
+	broker := w.Serve()
+	w.Unlock()
+	expect(t, w.ApprovedAgent().Call("status", worker), event.StateCompleted, "")
+	broker.Stop()
+	contains(t, w.Must("audit", "verify").Stdout, "chain: valid")
+}

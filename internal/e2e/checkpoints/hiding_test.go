@@ -157,10 +157,44 @@ func TestServersThatListVersionsDifferently(t *testing.T) {
 	for _, faults := range []storetest.Faults{{NoVersions: true}, {IgnoreVersions: true}} {
 		server.Inject(faults)
 		const doubt = "could not be looked for"
-		s.run(0, "verify old --json", doubt)
+		s.run(0, "verify old --json", doubt, `"rollback":false`)
 		s.run(0, "export old", doubt)
 		if out := s.run(0, "verify old", doubt); strings.Contains(out.Stdout, "ruled out") {
 			t.Errorf("with %+v:\n%s", faults, out.Stdout)
 		}
+	}
+}
+
+func TestAnAcknowledgedGarbledCheckpointLeavesItsManifest(t *testing.T) {
+	s := newSite(t)
+	size := s.rolledBack("--store store --mirror")
+	newest := s.glob("store/*/checkpoints/*")[0]
+	s.write(newest, "junk")
+	s.run(0, "acknowledge --trust kit.json "+path.Base(newest))
+	s.run(1, "verify old --trust kit.json --store store", "cause: rolled-back")
+	s.run(0, "restore --trust kit.json --store store --to evidence", fmt.Sprint("1 to ", size))
+}
+
+func TestManifestsThatRestoreCannotTakeAtTheirWord(t *testing.T) {
+	s := newSite(t)
+	s.run(0, "export --store store --mirror")
+	manifest := s.glob("store/*/manifests/*")[0]
+	root := strings.Split(path.Base(manifest), "-")[2]
+	s.write(strings.Replace(manifest, root, strings.Repeat("0", len(root)), 1), s.read(manifest))
+	s.run(0, "restore --store store --to a", "is not what its name says")
+
+	s.run(0, "key rotate")
+	s.grow("home", 20)
+	s.run(0, "export --store store --mirror")
+	s.remove("store/*/checkpoints/*", 1)
+	s.run(3, "restore --store store --trust kit.json --to b", "newer trust file")
+}
+
+func TestAFailedRestoreKeepsATrustFileThatWasThere(t *testing.T) {
+	s := newSite(t)
+	s.write("kit/trust.json", s.read("kit.json"))
+	s.run(3, "restore --store typo --trust kit --to kit")
+	if s.read("kit/trust.json") != s.read("kit.json") {
+		t.Error("it was changed")
 	}
 }

@@ -102,3 +102,31 @@ func TestAMachineCannotRetireAnother(t *testing.T) {
 	}
 	s.expectState(4, "--max-age 1d --trust silent/trust.json --trust kit.json", "silent/trust.json", "stale", "has shipped no record 1 that says so")
 }
+
+func TestASuccessionInOneStoreCountsInAnother(t *testing.T) {
+	s := newRealSite(t)
+	s.copy("home", "old")
+	s.record("home", 3, -1)
+	s.run(0, "export --store store")
+	s.copy("old", "home")
+	s.sp(0, "recover --reason routine")
+	statement := s.read("home/succession.json")
+	s.write("home/succession.json", "{")
+	s.run(3, "export --store other", "is not as 'sp recover' wrote it", "added the checkpoint")
+	s.expectState(0, "--store other", "kit.json", "retired", "has not said where")
+	s.write("home/succession.json", statement)
+	s.run(0, "export --store other")
+	s.expectState(1, "--store other", "kit.json", "rolled-back")
+	s.watch("rolled-back", "--store store --store other")
+}
+
+func TestAJobThatHasShippedASuccessorNeedsItsHistory(t *testing.T) {
+	s := newRealSite(t)
+	const job = "export-job --store store --full-stamp stamp"
+	s.run(0, job)
+	s.copy("store", "before")
+	s.sp(0, "recover --reason routine")
+	s.run(0, job, "started a new history")
+	s.copy("before", "store")
+	s.run(3, job, "no history of this log")
+}

@@ -213,7 +213,7 @@ func TestWitnesses(t *testing.T) {
 
 	must.OK(s, os.RemoveAll(s.path("store")))
 	s.run(1, "export old --store store --policy policy", "cause: rolled-back", "witness first")
-	if shipped := s.glob("store"); len(shipped) > 0 {
+	if shipped := s.glob("store/*/*/*"); len(shipped) != 1 || !strings.Contains(shipped[0], "/alarms/") {
 		t.Errorf("shipped %v", shipped)
 	}
 }

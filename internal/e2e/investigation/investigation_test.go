@@ -90,12 +90,13 @@ func TestTheInvestigationOnThePage(t *testing.T) {
 		Replace: []string{"ses_k3v7", session[:8], "activity:51", bodyRef},
 	}
 	var printed string
-	for i, block := range doctest.Read(t, "docs/investigation.md") {
+	if job := w.Run("audit", "export", "--store", filepath.Join(w.Dir, "store"), "--mirror"); job.Code != 1 {
+		t.Fatalf("the job did not fail: %+v", job)
+	}
+	must.OK(t, os.RemoveAll(w.Home))
+	must.OK(t, os.Remove(w.Identity))
+	for _, block := range doctest.Read(t, "docs/investigation.md") {
 		printed = shell.Run(t, block)
-		if i == 0 { // the job has failed
-			must.OK(t, os.RemoveAll(w.Home))
-			must.OK(t, os.Remove(w.Identity))
-		}
 	}
 	if !strings.Contains(printed, session) {
 		t.Errorf("the recipient did not see the erased session:\n%s", printed)

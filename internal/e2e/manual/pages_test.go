@@ -45,6 +45,7 @@ var before = map[string]func(*reader){
 	"docs/events.md":      beforeEvents,
 	"docs/install.md":     beforeInstall,
 	"docs/keys.md":        beforeKeys,
+	"docs/monitor.md":     func(r *reader) { r.hasHome(); r.sh("sp audit export --store /mnt/backup/spoor --mirror") },
 	"docs/schedule.md":    (*reader).hasHome,
 	"docs/setup.md":       func(*reader) {},
 	"docs/stores.md":      beforeStores,

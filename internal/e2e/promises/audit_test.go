@@ -129,6 +129,9 @@ func (o *observer) badStores() {
 	o.json("audit restore", "forked", "--store", "forked", "--to", "nothing")
 	o.sh(`find emptied/*/pieces -type f -exec sh -c 'echo junk >"$0"' {} \;`)
 	o.json("audit restore", "damaged mirror", "--store", "emptied", "--to", "nothing")
+	o.json("audit restore", "damaged mirror, in part", "--store", "emptied", "--to", "part", "--partial")
+	o.json("audit monitor", "damaged mirror", "--store", "emptied", "--trust", "home")
+	o.json("audit monitor", "no store", "--store", "nowhere", "--trust", "home")
 
 	// So many that a verdict leaves some out.
 	checkpoints := o.sh("cd junk; echo */checkpoints")
@@ -154,4 +157,10 @@ func (o *observer) succession() {
 	o.Must("audit", "export", "--store", "store")
 	o.json("audit verify", "successor")
 	o.json("audit checkpoints", "retired", "--store", "store")
+	o.Must("audit", "export", "--store", "watched", "--mirror")
+	o.json("audit monitor", "unenrolled", "--store", "watched")
+	o.json("audit enroll", "done", "--store", "watched", "--to", "fleet")
+	o.json("audit enroll", "no such log", "--store", "watched", "--to", "fleet", "nobody")
+	o.json("audit monitor", "ok", "--store", "watched", "--trust", "fleet", "--state", "state", "--metrics-file", "monitor.prom")
+	o.metrics("monitor.prom")
 }

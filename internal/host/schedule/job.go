@@ -33,6 +33,15 @@ type Job struct {
 	Every   time.Duration
 	Command []string // an absolute path and its arguments
 	Env     []string // NAME=VALUE
+	// Watches says that it is the monitor, and not the export.
+	Watches bool
+}
+
+func (j Job) description() string {
+	if j.Watches {
+		return "Monitor Spoor's stores"
+	}
+	return "Export Spoor's checkpoints"
 }
 
 // CheckName accepts what can name a job in every scheduler.

@@ -24,7 +24,7 @@ func (s systemd) Print(j Job) (string, error) {
 func (systemd) service(j Job) string {
 	var b strings.Builder
 	// A oneshot has no time limit by default, and one that hung would block all later runs.
-	b.WriteString("[Unit]\nDescription=Export Spoor's checkpoints\n\n[Service]\nType=oneshot\nTimeoutStartSec=6h\nNice=10\n")
+	b.WriteString("[Unit]\nDescription=" + j.description() + "\n\n[Service]\nType=oneshot\nTimeoutStartSec=6h\nNice=10\n")
 	for _, variable := range j.Env {
 		fmt.Fprintf(&b, "Environment=%s\n", systemdWord(variable))
 	}
@@ -44,7 +44,7 @@ func (systemd) service(j Job) string {
 // timer counts from the last run, not by the calendar, so any interval works.
 func (systemd) timer(j Job) string {
 	return fmt.Sprintf(`[Unit]
-Description=Export Spoor's checkpoints regularly
+Description=%s regularly
 
 [Timer]
 OnActiveSec=%ds
@@ -53,7 +53,7 @@ AccuracySec=%ds
 
 [Install]
 WantedBy=timers.target
-`, min(j.Every, time.Minute)/time.Second, j.Every/time.Second, min(j.Every/10, time.Minute)/time.Second)
+`, j.description(), min(j.Every, time.Minute)/time.Second, j.Every/time.Second, min(j.Every/10, time.Minute)/time.Second)
 }
 
 // systemdWord quotes as systemd.syntax(7) says, and keeps % from being a specifier.

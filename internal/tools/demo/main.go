@@ -22,7 +22,7 @@ const marker = ".spoor-demo"
 // products is everything that the demo makes in its folder.
 var products = []string{
 	"home", "passphrase", "store", "timeline.html", "catalog.toml", "ca.pem", "token",
-	"backup", "tampered", "rolled-back", transcriptFile,
+	"backup", "tampered", "rolled-back", "audited", "fleet", "monitor-state", transcriptFile,
 }
 
 func main() {

@@ -51,6 +51,20 @@ func tell(s *stage) {
 	s.say("With the audit identity, an investigator reads what the agent did.")
 	s.run("sp audit timeline "+session+" --store store"+withPassphrase, 0, "deployment_status", "remove_service", "denied")
 	s.run("sp audit timeline --store store --format html -o timeline.html"+withPassphrase, 0)
+
+	auditFromTheStore(s)
+}
+
+func auditFromTheStore(s *stage) {
+	s.say("Last, the auditor's side, which has only the store. It enrols the log, and verifies the mirror.")
+	const monitor = "sp-audit monitor --store audited --trust fleet --state monitor-state --max-age 3h"
+	s.run("cp -R store audited", 0)
+	s.run("sp-audit enroll --store audited --to fleet", 0, "enrolled")
+	s.run(monitor, 0, " ok ")
+	s.say("The job on the rolled-back copy runs once more, and then that home is deleted. The store still tells.")
+	s.run("sp audit export rolled-back --store audited --mirror", 1, "has an alarm")
+	s.run("rm -r rolled-back", 0)
+	s.run(monitor, 1, " alarm ", "the machine's export found rolled-back")
 }
 
 // work runs the broker and an agent, and returns the agent's session.

@@ -23,6 +23,8 @@ const (
 		"and 'sp recover --reason TEXT' starts a successor."
 	adviceCopy = "If this is a copy that was made while the broker ran, that alone can be the cause. Copy the head first and then the segments, " +
 		"and copy again if the broker sealed meanwhile; or stop the broker, or copy a snapshot of the disk."
+	adviceSalvaged = "'sp audit timeline --journal DIR' shows what can be read; rely only on what is proven. " +
+		"If the machine still has its journal, 'sp audit export --mirror --full' there repairs the mirror."
 	adviceBundle = "Do not rely on this bundle. Ask its sender to run 'sp audit bundle' again."
 )
 
@@ -39,13 +41,15 @@ func (v *Facts) writeAdvice(p *page) {
 		step := Advice(f)
 		if v.Bundle {
 			step = adviceBundle
+		} else if v.Salvaged && step == adviceDamage {
+			step = adviceSalvaged
 		}
 		if !slices.Contains(steps, step) {
 			steps = append(steps, step)
 		}
 	}
 	// A copy has its head from one moment, and each segment from another.
-	if !v.Bundle && v.Has(verify.Truncated, verify.Missing, verify.BadHead) {
+	if !v.Bundle && !v.Salvaged && v.Has(verify.Truncated, verify.Missing, verify.BadHead) {
 		steps = slices.Insert(steps, 0, adviceCopy)
 	}
 	for _, step := range steps {

@@ -20,6 +20,7 @@ type Facts struct {
 	// that whoever rolled the journal back could have edited.
 	SelfExcused bool
 	MayHide     bool // a store could hold checkpoints that it does not list
+	Salvaged    bool // it is what was left of a damaged mirror
 	Absent      bool // there is no journal at the path
 	OtherLog    bool // record 1 is not the one that --trust names
 

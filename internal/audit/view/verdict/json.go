@@ -48,7 +48,7 @@ func (v *Facts) WriteJSON(w io.Writer) error {
 		Valid:   v.Valid() && v.NoVerdict == nil,
 		Records: v.Records, First: v.First, Last: v.Last, FirstBroken: v.FirstBroken(),
 		Findings: orEmpty(v.Findings), Omitted: v.Omitted, Notes: orEmpty(v.Notes),
-		Checked: checkedJSON{sealsChecked, v.IdentityChecked && v.Origin != "", v.RollbackChecked && !v.SelfExcused},
+		Checked: checkedJSON{sealsChecked, v.IdentityChecked && v.Origin != "", v.RollbackChecked && !v.SelfExcused && (!v.MayHide || !v.Valid())},
 		Origin:  v.Origin, Predecessor: v.Predecessor,
 		Proven: orEmpty(v.Proven), Adopted: v.Adopted, SealedThrough: v.SealedThrough, Covered: v.Covered,
 		Witnesses: v.Witnesses, Short: v.Short,

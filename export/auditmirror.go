@@ -1,0 +1,256 @@
+package export
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/spoor-audit/spoor/checkpoint"
+	"github.com/spoor-audit/spoor/checkpoint/timestamp"
+	"github.com/spoor-audit/spoor/verify"
+)
+
+// lightBytes is the most of a mirror that a light worker reads.
+const lightBytes = 2 << 20
+
+// checkMirror verifies the newest mirror, or what it adds to the one that was
+// verified before, and compares the checkpoints and manifests with it.
+func (p *auditPass) checkMirror(ctx context.Context) (err error) {
+	if p.full {
+		p.after.Manifest = ""
+		p.after.Bookmark = nil
+		p.after.Mirrored = 0
+		err = p.checkWholeMirror(ctx)
+	} else {
+		err = p.checkAddition(ctx)
+	}
+	switch newest := p.log.Newest.Size; {
+	case p.after.Mirrored >= newest:
+	case len(p.scan.listed[manifestsDir]) == 0:
+		p.note("it has no mirror, so its records were not checked, nor that each checkpoint extends the one before")
+	case p.after.Bookmark != nil:
+		p.note("sequences %d to %d have no mirror, so they were not checked", p.after.Mirrored+1, newest)
+	}
+	return err
+}
+
+func (p *auditPass) checkAddition(ctx context.Context) error {
+	s, before := p.scan, p.before
+	if before.Bookmark == nil {
+		// A mirror that is known to be broken is read again only by the daily pass.
+		if len(p.manifests) > 0 && len(before.Evidence) == 0 {
+			return errLookAgain
+		}
+		return nil
+	}
+	older := func(size uint64) bool { return size < before.Mirrored }
+	switch {
+	case s.layout.lacks(piecesDir) && !s.layout.hides(piecesDir):
+		return errLookAgain
+	case slices.ContainsFunc(s.traces, func(t trace) bool { return older(t.size) }):
+		return errLookAgain
+	case len(p.manifests) == 0:
+		contradicts := func(c verify.Checkpoint) bool {
+			return c.Size == before.Mirrored && c.Root != before.Bookmark.Tree.Root()
+		}
+		if slices.ContainsFunc(p.checkpointsThrough(before.Mirrored), contradicts) {
+			return errLookAgain
+		}
+		return nil
+	// Checkpoints that were read while they had no mirror must be compared now.
+	case before.Newest.Size > before.Mirrored || p.manifests[len(p.manifests)-1].size <= before.Mirrored:
+		return errLookAgain
+	}
+	earlier, earlierErr := parseManifest(before.Manifest)
+	m, err := parseManifest(p.manifests[0].text)
+	if earlierErr != nil || err != nil {
+		return errLookAgain
+	}
+	journal, err := s.indexBlobs(ctx).openAddition(ctx, earlier, m)
+	var result *verify.Result
+	if err == nil {
+		result, err = p.verify(ctx, journal, p.manifests[0], verify.Options{After: before.Bookmark})
+	}
+	if errors.Is(err, errBadMirror) || result != nil && (!result.Valid() || journal.firstLoss() != nil) {
+		return errLookAgain
+	}
+	if err == nil {
+		p.keep(m, result)
+	}
+	return err
+}
+
+// checkWholeMirror tries each manifest of the newest size, since one may repair another.
+func (p *auditPass) checkWholeMirror(ctx context.Context) error {
+	s := p.scan
+	if len(p.manifests) == 0 {
+		promised := slices.IndexFunc(p.log.statements.identities, func(id storedIdentity) bool { return id.mirrored })
+		if promised >= 0 && len(s.listed[manifestsDir]) == 0 && !s.layout.hides(manifestsDir) {
+			name := p.log.statements.identities[promised].name
+			p.add(Erased, verify.Finding{Cause: verify.Missing, Sequence: 1, Through: s.newest.size, File: name, Detail: "this says that the log has a mirror, and that is gone"})
+		}
+		return nil
+	}
+	blobs := s.indexBlobs(ctx)
+	var first []Evidence
+	for i, stored := range p.manifests[:min(len(p.manifests), maxManifestTries)] {
+		if stored.tree != p.manifests[0].tree {
+			break
+		}
+		found, err := p.checkManifest(ctx, blobs, stored)
+		if err != nil || len(found) == 0 {
+			return err
+		}
+		if i == 0 {
+			first = found
+		}
+	}
+	for _, e := range first {
+		p.add(e.Harm, e.Finding)
+	}
+	return nil
+}
+
+// checkManifest returns the evidence against the journal under one manifest.
+func (p *auditPass) checkManifest(ctx context.Context, blobs *blobIndex, stored storedManifest) ([]Evidence, error) {
+	if stored.text == "" {
+		signed, err := p.scan.get(ctx, stored.object, checkpoint.MaxNoteBytes)
+		if err != nil {
+			return nil, err
+		}
+		text, _ := splitNote(signed)
+		stored.text = string(text)
+	}
+	m, err := parseManifest(stored.text)
+	var journal *mirroredJournal
+	var result *verify.Result
+	if err == nil {
+		journal, err = blobs.openJournal(ctx, m)
+	}
+	if err == nil {
+		result, err = p.verify(ctx, journal, stored, verify.Options{})
+	}
+	if err != nil && !errors.Is(err, errBadMirror) {
+		return nil, err
+	}
+	if err == nil && result.Valid() && journal.firstLoss() == nil {
+		p.keep(m, result)
+		return nil, nil
+	}
+	found := p.explain(stored, journal, result, err)
+	if journal == nil || slices.ContainsFunc(found, func(e Evidence) bool { return !p.scan.isAcknowledged(e.File) }) {
+		return found, nil
+	}
+	// The loss is acknowledged. The records after it can still be watched.
+	p.note("the mirror is broken at sequence %d; the trust file acknowledges that", found[0].Sequence)
+	from := verify.Checkpoint{Size: stored.size, Root: stored.root, Name: stored.name}
+	if result, err := p.verify(ctx, journal, stored, verify.Options{From: &from}); err == nil && result.Valid() {
+		p.keep(m, result)
+	}
+	return found, nil
+}
+
+func (p *auditPass) keep(m manifest, result *verify.Result) {
+	p.after.Manifest = m.text()
+	p.after.Bookmark = result.Bookmark
+	p.after.Mirrored = m.head.Size
+}
+
+// checkpointsThrough returns those that were read, cosigned notes included.
+func (p *auditPass) checkpointsThrough(size uint64) []verify.Checkpoint {
+	return slices.DeleteFunc(merge([]*storeScan{p.scan}).Checkpoints, func(c verify.Checkpoint) bool { return c.Size > size })
+}
+
+// verify runs the verifier on a mirror. With an error, the result may be nil.
+func (p *auditPass) verify(ctx context.Context, journal *mirroredJournal, stored storedManifest, opts verify.Options) (*verify.Result, error) {
+	if p.light && journal.bytes > lightBytes {
+		return nil, errHeavy
+	}
+	if trust := p.scan.trust; trust != nil {
+		opts.Identity = &verify.Identity{Origin: trust.Origin, FirstDigest: trust.FirstDigest}
+	}
+	opts.Checkpoints = p.checkpointsThrough(stored.size)
+	bounds := timestamp.NewBounds(p.after.Stamp)
+	if p.after.Stamp.Size > 0 {
+		opts.Visit = func(e *verify.Entry) error {
+			bounds.Observe(e.Record)
+			return nil
+		}
+	}
+	var others manifestCheck
+	for _, m := range p.manifests {
+		if m.name != stored.name {
+			others.manifests = append(others.manifests, m.trace)
+		}
+	}
+	others.watch(&opts)
+	result, err := verify.Journal(ctx, journal, opts)
+	if err != nil {
+		return result, err
+	}
+	others.judge(result)
+	if result.Valid() {
+		_, notes := bounds.Judge(result.Last)
+		p.log.Notes = append(p.log.Notes, notes...)
+	}
+	if result.Valid() && result.Last != stored.size {
+		return nil, fmt.Errorf("%w: it has records past its head", errBadMirror)
+	}
+	return result, nil
+}
+
+// explain puts what is wrong with a mirror in terms of the store's objects. Any
+// of journal, result and err may be nil.
+func (p *auditPass) explain(stored storedManifest, journal *mirroredJournal, result *verify.Result, err error) (found []Evidence) {
+	var findings []verify.Finding
+	if result != nil {
+		findings = slices.Clone(result.Findings)
+		if len(result.Proven) > 0 && result.Proven[0].From == 1 {
+			p.after.Mirrored = result.Proven[0].Through
+		}
+	}
+	for _, f := range findings {
+		if isFork(f) {
+			found = append(found, Evidence{Finding: f, Harm: Forked})
+		}
+	}
+	findings = slices.DeleteFunc(findings, func(f verify.Finding) bool { return isFork(f) || isRollback(f) })
+
+	var losses []loss
+	if journal != nil {
+		losses = journal.losses()
+	}
+	if lost, ok := errors.AsType[*lostBlob](err); ok && len(losses) == 0 {
+		losses = []loss{{name: lost.name, gone: lost.changed == nil}}
+	}
+	f := verify.Finding{Cause: verify.Modified, Sequence: 1, Through: stored.size, File: stored.name}
+	if len(findings) > 0 {
+		f = findings[0]
+		f.Detail = fmt.Sprintf("its journal is broken in %s at byte %d: %s", f.File, f.Offset, f.Detail)
+		f.File = stored.name
+		f.Offset = 0
+	}
+	if len(losses) > 0 {
+		unsettled := max(0, slices.IndexFunc(losses, func(l loss) bool { return !p.scan.isAcknowledged(l.name) }))
+		f.File = losses[unsettled].name
+		f.Detail = "this part of the mirror was changed"
+		harm := Damaged
+		if losses[unsettled].gone {
+			f.Cause = verify.Missing
+			f.Detail = "a signed manifest names this part of the mirror, and it is gone"
+			harm = Erased
+		}
+		if len(losses) > 1 {
+			f.Detail += fmt.Sprintf("; %d parts are changed or gone in all", len(losses))
+		}
+		return append(found, Evidence{Finding: f, Harm: harm})
+	}
+	if err != nil {
+		f.Detail = err.Error()
+	}
+	if err != nil || len(findings) > 0 || len(found) == 0 {
+		found = append(found, Evidence{Finding: f, Harm: harmOf(f)})
+	}
+	return found
+}
