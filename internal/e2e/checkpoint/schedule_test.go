@@ -80,6 +80,8 @@ func TestEveryFlagOfExportIsPassedOn(t *testing.T) {
 			given, passed = "45s", " 45s"
 		case flag.Name == "store":
 			given, passed = "s3://bucket/prefix", " s3://bucket/prefix"
+		case flag.Name == "tsa":
+			given, passed = "https://tsa.example", " https://tsa.example"
 		case flag.Name == "aws-profile":
 			passed = " value"
 		}
