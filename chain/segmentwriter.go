@@ -53,7 +53,7 @@ func (s *segmentWriter) startWatching(j Journal) error {
 		seen = nil // the first check must look closer
 	}
 	content, err := s.hashWritten(j)
-	s.watch.segments[j] = watchedSegment{seen: seen, content: content}
+	s.watch.segments[j] = watchedSegment{name: path.Join(JournalPath, s.pair.ID(j).Path()), seen: seen, content: content}
 	return err
 }
 
@@ -75,7 +75,7 @@ func (s *segmentWriter) check(j Journal) error {
 		return nil
 	}
 	watched := &s.watch.segments[j]
-	return s.watch.checkFile(s.path(s.pair.ID(j)), s.files[j], &watched.seen, func() (bool, error) {
+	return s.watch.checkFile(watched.name, s.files[j], &watched.seen, func() (bool, error) {
 		info, err := s.files[j].(*os.File).Stat()
 		if err != nil || info.Size() != s.pair.Lengths[j] {
 			return false, err

@@ -30,7 +30,8 @@ func (e *DisplacedError) Error() string { return e.Path + " " + e.Change }
 // A watch knows how the writer's files looked when they were last right. It
 // needs the writer's ioMu.
 type watch struct {
-	disk osDisk
+	disk   osDisk
+	prefix string // the disk's path, to which a name can be added
 	// active is false while the journal is opened or created.
 	active bool
 
@@ -41,6 +42,7 @@ type watch struct {
 }
 
 type watchedSegment struct {
+	name    string
 	seen    fs.FileInfo
 	content hash.Hash // of all that the file must hold
 	grown   bool      // since it was last read back
@@ -91,7 +93,7 @@ func (w *Writer) checkFiles() error {
 		}
 	}
 	// The writer replaces the head by name, so any file with its bytes will do.
-	if err := t.checkFile(path.Join(JournalPath, HeadPath), nil, &t.head, w.headIsIntact); err != nil {
+	if err := t.checkFile(JournalPath+"/"+HeadPath, nil, &t.head, w.headIsIntact); err != nil {
 		return err
 	}
 	if err := t.checkFile(SealKeyPath, w.keys.file, &t.key, w.keys.isIntact); err != nil {
@@ -120,7 +122,7 @@ func (w *Writer) headIsIntact() (bool, error) {
 
 // checkFolder looks for a later segment, which a verifier would take for the last.
 func (t *watch) checkFolder(j Journal, first uint64) error {
-	folder := path.Join(JournalPath, j.String())
+	folder := JournalPath + "/" + j.String()
 	now, err := t.stat(folder)
 	switch {
 	case err != nil:
@@ -171,7 +173,8 @@ func (t *watch) checkFile(name string, held DiskFile, seen *fs.FileInfo, intact 
 }
 
 func (t *watch) stat(name string) (fs.FileInfo, error) {
-	info, err := os.Lstat(t.disk.path(name))
+	// Every call pays for this several times, so the path is not cleaned again.
+	info, err := os.Lstat(t.prefix + name)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, t.displaced(name, "was deleted or moved")
 	} else if err != nil {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"math"
+	"strings"
 	"sync"
 	"time"
 )
@@ -91,7 +92,7 @@ func newWriter(disk Disk, opts Options) (*Writer, error) {
 	}
 	w := &Writer{disk: disk, opts: opts, lock: lock, failed: make(chan struct{})}
 	if dir, ok := disk.(osDisk); ok {
-		w.watch = &watch{disk: dir, reread: time.Now()}
+		w.watch = &watch{disk: dir, prefix: strings.TrimSuffix(dir.path(lockPath), lockPath), reread: time.Now()}
 		if w.watch.lock, err = w.watch.stat(lockPath); err != nil {
 			return nil, errors.Join(err, lock.Close())
 		}

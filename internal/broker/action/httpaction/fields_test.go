@@ -57,6 +57,14 @@ func TestPickKeepsOnlyWhatCouldBeShown(t *testing.T) {
 	}
 }
 
+func TestPickReadsPastAByteOrderMark(t *testing.T) {
+	for _, document := range []string{"\xef\xbb\xbf[1]", "\xff\xfe[\x001\x00]\x00"} {
+		if got, err := pick(t, "*", document, 20); string(got.Text) != "[1]" || err != nil {
+			t.Errorf("%q: got %s, %v", document, got.Text, err)
+		}
+	}
+}
+
 func TestNestingCannotAddUpToMuch(t *testing.T) {
 	const room = 100
 	level := fmt.Sprintf(`{"pad":%q,"next":`, strings.Repeat("x", room-20))

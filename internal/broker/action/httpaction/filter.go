@@ -8,6 +8,7 @@ import (
 	"errors"
 	"io"
 	"slices"
+	"unicode/utf8"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
@@ -41,8 +42,11 @@ type choice struct {
 
 // pick returns the chosen parts of a document, which are empty if it is.
 func (t fieldTree) pick(document io.Reader, room int, hold func() error) (catalog.JSON, error) {
-	text := transform.NewReader(document, unicode.BOMOverride(transform.Nop))
-	f := &filter{scanner: scanner{in: bufio.NewReader(text)}, room: room, hold: hold}
+	in := bufio.NewReader(document)
+	if first, err := in.Peek(1); err == nil && first[0] >= utf8.RuneSelf { // as in a byte order mark
+		in = bufio.NewReader(transform.NewReader(in, unicode.BOMOverride(transform.Nop)))
+	}
+	f := &filter{scanner: scanner{in: in}, room: room, hold: hold}
 	if f.atEnd() {
 		return catalog.JSON{}, nil
 	}
