@@ -9,6 +9,7 @@ import (
 
 	"github.com/spoor-audit/spoor/chain"
 	"github.com/spoor-audit/spoor/internal/testkit/forge"
+	"github.com/spoor-audit/spoor/internal/testkit/must"
 )
 
 func TestTreeAgreesWithTlog(t *testing.T) {
@@ -130,6 +131,20 @@ func FuzzSegment(f *testing.F) {
 		}
 		if small, large := scan(int(readSize)), scan(0); !slices.Equal(small, large) {
 			t.Fatalf("records at %v with small reads, at %v with large ones", small, large)
+		}
+	})
+}
+
+func FuzzFrontierText(f *testing.F) {
+	var tree chain.Frontier
+	for i := range 11 {
+		tree.Append(0, chain.Digest{byte(i)})
+	}
+	f.Add(must.Get(tree.MarshalText()))
+	f.Fuzz(func(t *testing.T, text []byte) {
+		var read, again chain.Frontier
+		if read.UnmarshalText(text) == nil && (again.UnmarshalText(must.Get(read.MarshalText())) != nil || again != read || again.Root() != read.Root()) {
+			t.Errorf("%q does not come back", text)
 		}
 	})
 }

@@ -232,7 +232,11 @@ func (p *auditPass) readAlarms(ctx context.Context) error {
 		if f.Cause.Meaning() == "" {
 			f.Cause = verify.Modified // a later release may know more causes
 		}
-		f.Detail = fmt.Sprintf("the machine's export found %.40s at sequence %d (%.300s)", safetext.Line(string(a.findings[0].Cause)), f.Sequence, safetext.Line(f.File))
+		place := safetext.Line(f.File)
+		if t, ok := treeInName(f.File); ok {
+			place = fmt.Sprintf("against the store's %d records", t.size)
+		}
+		f.Detail = fmt.Sprintf("the machine's export found %.40s at sequence %d (%.300s)", safetext.Line(string(a.findings[0].Cause)), f.Sequence, place)
 		if len(a.findings) > 1 {
 			f.Detail += ", and more after that"
 		}

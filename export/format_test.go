@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"github.com/spoor-audit/spoor/chain"
+	"github.com/spoor-audit/spoor/internal/testkit/forge"
+	"github.com/spoor-audit/spoor/verify"
 )
 
 // Stores keep these names for ever, so they must never change.
@@ -79,6 +81,26 @@ func FuzzParseHeartbeat(f *testing.F) {
 	f.Fuzz(func(t *testing.T, text string) {
 		if h, err := parseHeartbeat(text); err == nil && h.text() != text {
 			t.Errorf("%q has a second spelling", text)
+		}
+	})
+}
+
+// Each of these has one spelling, so that its name can rest on its text.
+func FuzzParseStatements(f *testing.F) {
+	finding := verify.Finding{Cause: verify.Modified, Sequence: 9, Through: 9, File: "a b\n\u202e", Offset: 33}
+	f.Add(alarm{"example.com/a", chain.Digest{1}, time.Unix(1e9, 0), []verify.Finding{finding, finding}}.text())
+	f.Add(Succession{"example.com/a", 6, chain.Digest{1}, verify.RolledBack}.text("example.com/b"))
+	first := forge.NewLog().At(1).Record
+	f.Add(identity{first, []string{"key"}, true}.text())
+	f.Fuzz(func(t *testing.T, text string) {
+		if a, err := parseAlarm(text); err == nil && (a.text() != text || !isOwnName(alarmsDir+"/"+a.name())) {
+			t.Errorf("%q gives %+v", text, a)
+		}
+		if s, by, err := parseSuccession(text); err == nil && (s.text(by) != text || s.Size > chain.MaxSequence) {
+			t.Errorf("%q gives %+v", text, s)
+		}
+		if id, err := parseIdentity(text); err == nil && (id.text() != text || id.first.Sequence() != 1) {
+			t.Errorf("%q gives %+v", text, id)
 		}
 	})
 }

@@ -39,6 +39,7 @@ var comparisons = []comparison{
 	{"size", []input{busy, journaldLog}, (*bench).size},
 	{"call", nil, (*bench).call},
 	{"export", []input{busy, large}, (*bench).export},
+	{"monitor", []input{busy}, (*bench).monitor},
 	{"timeline", []input{busy}, (*bench).timeline},
 	{"actions", []input{busy, journaldLog}, (*bench).actions},
 }

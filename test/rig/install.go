@@ -49,6 +49,14 @@ func System(debianPackage, program string) (string, error) {
 	return "", fmt.Errorf("%s is missing; install it with: apt-get install %s", program, debianPackage)
 }
 
+// Unpacked returns a file of a Debian package that is not installed, since
+// installing it would start a service.
+func Unpacked(debianPackage, file string) (string, error) {
+	const script = `mkdir -p "$0" && cd "$0" && { apt-get download "$1" || { apt-get update && apt-get download "$1"; }; } && dpkg -x ./*.deb .`
+	dir := filepath.Join(ToolsDir(), "deb", debianPackage)
+	return Install(filepath.Join(dir, file), exec.Command("sh", "-c", script, dir, debianPackage))
+}
+
 // Install runs the command unless the file that it makes is there already.
 func Install(file string, cmd *exec.Cmd) (string, error) {
 	if err := os.MkdirAll(ToolsDir(), 0o755); err != nil {

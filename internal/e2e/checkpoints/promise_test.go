@@ -41,7 +41,7 @@ func TestTheWholePromise(t *testing.T) {
 			h := &history{site: newRealSite(t), rand: rand.New(rand.NewPCG(seed, 12)), server: storetest.NewServer(t), innocent: true}
 			h.server.Inject(storetest.Faults{HideBelowObjects: true})
 			h.env = []string{"SPOOR_STORE=" + h.server.StoreURL()}
-			steps := []func() string{h.append, h.append, h.crash, h.export, h.export, h.export, h.interruptExport, h.backUp, h.backUp, h.litter, h.recover}
+			steps := []func() string{h.append, h.append, h.crash, h.export, h.export, h.export, h.interruptExport, h.backUp, h.backUp, h.litter, h.recover, h.watch, h.watch}
 			if seed%4 != 0 {
 				steps = append(steps, h.rollBack, h.rollBack, h.rollBack, h.exportElsewhere, h.hide, h.spoil)
 			}
@@ -50,11 +50,19 @@ func TestTheWholePromise(t *testing.T) {
 				h.steps = append(h.steps, steps[h.rand.IntN(len(steps))]())
 				h.check("home", testbin.Run(t, h.command("verify --trust kit.json")))
 			}
-			if out := testbin.Run(t, h.command("checkpoints --trust kit.json")); h.innocent && out.Code == 1 {
-				t.Errorf("after %q: %+v", h.steps, out)
-			}
+			h.watch()
 		})
 	}
+}
+
+// watch is the auditor, who has only the store. A finding would stay.
+func (h *history) watch() string {
+	for _, line := range []string{"checkpoints", "monitor --state state"} {
+		if out := testbin.Run(h, h.command(line+" --trust kit.json")); h.innocent && out.Code == 1 {
+			h.Fatalf("after %q: %+v", h.steps, out)
+		}
+	}
+	return "watch"
 }
 
 // digests reads the journal with no help from the verifier. It has one file.

@@ -152,27 +152,37 @@ func (h *home) exportedFolder(flags string) string {
 	return strings.Split(report.Stores[0].Checkpoint, "/")[0]
 }
 
-// testPolicies takes the two policies from the manual, as they stand there.
-func (s *server) testPolicies(t *testing.T) {
+// documentedPolicies takes the two from the manual, as they stand there.
+func documentedPolicies(t *testing.T) (job, auditor string) {
 	page, err := os.ReadFile(filepath.Join(testbin.Root(), "docs", "stores.md"))
 	must.OK(t, err)
 	blocks := regexp.MustCompile("(?s)```json\n(.*?)```").FindAllStringSubmatch(string(page), -1)
 	if len(blocks) != 2 {
 		t.Fatalf("docs/stores.md has %d policies", len(blocks))
 	}
-	job, auditor := blocks[0][1], blocks[1][1]
+	return blocks[0][1], blocks[1][1]
+}
+
+// role returns credentials that have just this policy, also as the environment
+// of a command that uses the bucket "audit".
+func (s *server) role(t *testing.T, policy string) (*credentials.Credentials, []string) {
+	id, secret := adminKeys()
+	role, err := credentials.NewSTSAssumeRole(s.endpoint, credentials.STSAssumeRoleOptions{AccessKey: id, SecretKey: secret, Policy: policy})
+	must.OK(t, err)
+	keys, err := role.GetWithContext(nil)
+	must.OK(t, err)
+	return role, []string{
+		"SPOOR_STORE=" + s.url("audit"),
+		"AWS_ACCESS_KEY_ID=" + keys.AccessKeyID, "AWS_SECRET_ACCESS_KEY=" + keys.SecretAccessKey, "AWS_SESSION_TOKEN=" + keys.SessionToken,
+	}
+}
+
+func (s *server) testPolicies(t *testing.T) {
+	job, auditor := documentedPolicies(t)
 	must.OK(t, s.admin.MakeBucket(t.Context(), "audit", minio.MakeBucketOptions{ObjectLocking: true}))
 	h := newHome(t)
-	as := func(policy string) *credentials.Credentials {
-		id, secret := adminKeys()
-		role, err := credentials.NewSTSAssumeRole(s.endpoint, credentials.STSAssumeRoleOptions{AccessKey: id, SecretKey: secret, Policy: policy})
-		must.OK(t, err)
-		keys, err := role.GetWithContext(nil)
-		must.OK(t, err)
-		h.env = []string{
-			"SPOOR_STORE=" + s.url("audit"),
-			"AWS_ACCESS_KEY_ID=" + keys.AccessKeyID, "AWS_SECRET_ACCESS_KEY=" + keys.SecretAccessKey, "AWS_SESSION_TOKEN=" + keys.SessionToken,
-		}
+	as := func(policy string) (role *credentials.Credentials) {
+		role, h.env = s.role(t, policy)
 		return role
 	}
 

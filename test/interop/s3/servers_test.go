@@ -5,7 +5,6 @@ import (
 	"crypto/rand"
 	"fmt"
 	"net"
-	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -43,16 +42,11 @@ func newServer(t *testing.T, address string) *server {
 }
 
 func startMinIO(t *testing.T) *server {
-	address := rig.FreeAddress(t)
-	s := newServer(t, address)
 	id, secret := adminKeys()
-	cmd := exec.Command(must.Get(rig.Conda("minio-server", "minio")), "server", "--quiet", "--address", address, t.TempDir())
-	cmd.Env = []string{"HOME=" + t.TempDir(), "MINIO_ROOT_USER=" + id, "MINIO_ROOT_PASSWORD=" + secret, "MINIO_UPDATE=off", "MINIO_BROWSER=off"}
-	rig.Start(t, cmd, func(string) bool {
-		resp, err := http.Get(s.endpoint + "/minio/health/cluster")
-		return err == nil && resp.Body.Close() == nil && resp.StatusCode == http.StatusOK
-	})
-	return s
+	address, stop, err := rig.MinIO(t.TempDir(), id, secret)
+	must.OK(t, err)
+	t.Cleanup(stop)
+	return newServer(t, address)
 }
 
 func startSeaweedFS(t *testing.T) *server {
