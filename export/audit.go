@@ -55,12 +55,18 @@ const (
 )
 
 // Evidence is a finding of [Audit]. Its File is the name of an object. It is
-// reported until the log's trust file acknowledges that name.
+// reported until the log's trust file acknowledges that, or Acknowledge.
 type Evidence struct {
 	verify.Finding
 	Harm Harm `json:"state"`
 	// Since is when it was first seen, or when the alarm was raised.
 	Since time.Time `json:"since"`
+	// Acknowledge is File, with the content's hash if that is what is wrong.
+	Acknowledge string `json:"acknowledge"`
+}
+
+func newEvidence(f verify.Finding, harm Harm, since time.Time) Evidence {
+	return Evidence{f, harm, since.UTC().Truncate(time.Second), narrowestName(f)}
 }
 
 // An AuditedLog is one log in one store. Its Findings are empty: see Evidence.
@@ -107,7 +113,7 @@ func Audit(ctx context.Context, opts AuditOptions) (all []*AuditedLog, errs []er
 	linkSuccessors(each)
 	for _, l := range all {
 		for _, f := range l.Findings {
-			l.Evidence = append(l.Evidence, Evidence{f, harmOf(f), l.LastRun})
+			l.Evidence = append(l.Evidence, newEvidence(f, harmOf(f), l.LastRun))
 		}
 		l.Findings = nil
 	}

@@ -84,7 +84,7 @@ func (p *auditPass) add(harm Harm, f verify.Finding) { p.addSince(harm, f, p.now
 func (p *auditPass) addSince(harm Harm, f verify.Finding, since time.Time) {
 	f.Through = max(f.Through, f.Sequence)
 	if len(p.evidence) < verify.MaxFindings {
-		p.evidence = append(p.evidence, Evidence{f, harm, since.UTC().Truncate(time.Second)})
+		p.evidence = append(p.evidence, newEvidence(f, harm, since))
 	}
 }
 
@@ -151,10 +151,10 @@ func (p *auditPass) conclude(err error) (*AuditedLog, *logMemory) {
 func (p *auditPass) standingEvidence() (standing []Evidence) {
 	for _, e := range slices.Concat(p.before.Evidence, p.evidence) {
 		same := slices.IndexFunc(standing, func(other Evidence) bool {
-			return other.Harm == e.Harm && other.File == e.File && other.Cause == e.Cause
+			return other.Harm == e.Harm && other.Acknowledge == e.Acknowledge && other.Cause == e.Cause
 		})
 		switch {
-		case p.log.Trusted && p.scan.isAcknowledged(e.File):
+		case p.scan.isAcknowledged(e.File) || p.scan.isAcknowledged(e.Acknowledge):
 		case same >= 0:
 			standing[same].Finding = e.Finding
 		case len(standing) < 2*verify.MaxFindings:
@@ -177,10 +177,12 @@ func (p *auditPass) checkFresh(ctx context.Context, kind string, check func(Obje
 	for batch := range slices.Chunk(objects, batchObjects) {
 		accept := make([]func(), len(batch))
 		flaws := make([]error, len(batch))
+		hashes := make([]string, len(batch))
 		err := inParallel(len(batch), workers, func(i int) error {
 			content, err := s.get(ctx, batch[i], checkpoint.MaxNoteBytes)
 			if err == nil {
 				accept[i], flaws[i] = check(batch[i], content)
+				hashes[i] = shortHash(content)
 			}
 			return err
 		})
@@ -192,7 +194,7 @@ func (p *auditPass) checkFresh(ctx context.Context, kind string, check func(Obje
 			case errors.Is(flaw, checkpoint.ErrUnknownSigner):
 				s.fail(unknownSigner(batch[i].Name))
 			case flaw != nil:
-				p.add(Damaged, verify.Finding{Cause: verify.BadStore, File: batch[i].Name, Detail: flaw.Error()})
+				p.add(Damaged, verify.Finding{Cause: verify.BadStore, File: batch[i].Name, Detail: flaw.Error() + hashDetail + hashes[i]})
 			}
 			if accept[i] != nil {
 				accept[i]()

@@ -170,6 +170,9 @@ func (l *Log) fill(ctx context.Context) error {
 			break
 		}
 	}
+	if s.layout.present[alarmsDir] {
+		l.Notes = append(l.Notes, fmt.Sprintf("store %s: %s has raised an alarm at some time, which only the monitor reads", s.store, s.dir))
+	}
 	if err := l.findHeartbeat(ctx); err != nil {
 		return s.wrap(err)
 	}

@@ -115,19 +115,6 @@ func (s *storeScan) read(ctx context.Context, depth depth) error {
 	return s.readTraces(ctx, cosignaturesDir, depth)
 }
 
-// excuse lets the acknowledgement of a sound checkpoint cover its manifest and its
-// cosignatures, which say the same. That of a garbled one leaves them as evidence.
-func (s *storeScan) excuse(ctx context.Context) {
-	for _, o := range s.acknowledged {
-		content, _ := s.get(ctx, o, checkpoint.MaxNoteBytes) // one that cannot be read must not stop the log
-		if c, flaw := s.checkObject(o.Name, content); flaw == nil || errors.Is(flaw, checkpoint.ErrUnknownSigner) {
-			s.accounted[c.tree] = true
-			s.excused[c.tree] = true
-		}
-	}
-	s.acknowledged = nil
-}
-
 // fail keeps the first reason why the store gives no verdict.
 func (s *storeScan) fail(err error) { s.err = cmp.Or(s.err, err) }
 
@@ -198,12 +185,6 @@ func (s *storeScan) isWorthReading(o Object) bool {
 		return true
 	}
 	return false
-}
-
-// isAcknowledged takes a name as messages print it, with or without its folders.
-func (s *storeScan) isAcknowledged(name string) bool {
-	name = safetext.Line(name)
-	return s.trust != nil && (s.trust.Acknowledges(name) || s.trust.Acknowledges(path.Base(name)))
 }
 
 // checkBatch fetches and checks objects. Those that arrive count even if others do not.
@@ -286,10 +267,14 @@ func (s *storeScan) record(c storedCheckpoint, flaw error) {
 		// Whoever could garble and rename a checkpoint could as well delete it.
 		s.note(litterNote, c.name)
 		return
+	case flaw != nil && s.isAcknowledged(withHash(c.name, c.signed)):
+		s.note("a version of %s is skipped, because the trust file acknowledges it", c.name)
+		s.skipped++
+		return
 	case flaw != nil:
 		sequence := max(c.size, 1)
 		s.findings = append(s.findings, verify.Finding{
-			Cause: verify.BadCheckpoint, Sequence: sequence, Through: sequence, File: c.name, Detail: s.wrap(flaw).Error(),
+			Cause: verify.BadCheckpoint, Sequence: sequence, Through: sequence, File: c.name, Detail: s.wrap(flaw).Error() + hashDetail + shortHash(c.signed),
 		})
 		return
 	}

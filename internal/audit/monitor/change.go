@@ -43,7 +43,7 @@ func ParseCommand(command string) ([]string, error) {
 func summary(r Row) string {
 	text := fmt.Sprint(r.State, " ", r.Short != "")
 	for _, f := range r.Findings {
-		text += fmt.Sprintf(" %s %q", f.Harm, f.File)
+		text += fmt.Sprintf(" %s %q", f.Harm, f.Acknowledge)
 	}
 	return text
 }

@@ -151,5 +151,5 @@ func nextStep(r Row) string {
 	case !r.Enrolled:
 		return first + " Only an enrolled log's findings can be acknowledged."
 	}
-	return fmt.Sprintf("%s Once it is explained: sp-audit acknowledge %s --trust FILE", first, r.Findings[0].File)
+	return fmt.Sprintf("%s Once it is explained: sp-audit acknowledge %s --trust FILE", first, r.Findings[0].Acknowledge)
 }

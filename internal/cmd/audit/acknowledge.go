@@ -24,7 +24,8 @@ func newAcknowledgeCommand() *cobra.Command {
 		Short: "Let verify and export skip a checkpoint that is known to be bad",
 		Long: `A store only gains objects, so one bad checkpoint would fail every later run.
 This lists it in the trust file, by the name that verify printed. It is skipped
-from then on, with a note.
+from then on, with a note. NAME@HASH skips only the garbled version with that
+hash, and keeps a sound one of the same name as evidence.
 
 A checkpoint that contradicts the journal may be the only trace of a rollback.
 Acknowledge it only when you know where it came from.`,

@@ -198,3 +198,21 @@ func TestAFailedRestoreKeepsATrustFileThatWasThere(t *testing.T) {
 		t.Error("it was changed")
 	}
 }
+
+func TestAnAcknowledgementByHashCoversOneVersion(t *testing.T) {
+	s, server := newSite(t), storetest.NewServer(t)
+	s.env = []string{"SPOOR_STORE=" + server.StoreURL()}
+	s.rolledBack("")
+	newest := server.Keys("/checkpoints/")[0]
+	server.Put(newest, []byte("junk"))
+	const hash = "ef875a1705a5fdac" // of "junk"
+	s.run(1, "verify", "its hash is "+hash, "NAME@HASH")
+	s.watch("damaged", "--state state", "acknowledge "+newest+"@"+hash)
+
+	s.run(0, "acknowledge --trust kit.json "+newest+"@"+hash)
+	s.run(0, "verify --trust kit.json")
+	s.watch("ok", "--state state")
+	s.run(1, "verify old --trust kit.json", "cause: rolled-back")
+	server.Put(newest, []byte("other junk"))
+	s.watch("damaged", "--state state")
+}

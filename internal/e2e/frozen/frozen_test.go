@@ -141,3 +141,18 @@ func TestHomeCanBeAppendedTo(t *testing.T) {
 	contains(t, w.Must("audit", "verify", "--store", "store").Stdout, "chain: valid", "; 0 records lie beyond")
 	expectActions(t, w.MustWithSecret("audit", "actions", "--json").Stdout, append(v1Actions, v1Actions[0], v1Actions[0])...)
 }
+
+func TestTheStoreCanBeMonitored(t *testing.T) {
+	t.Parallel()
+	w := thaw(t)
+	monitor := []string{"audit", "monitor", "--store", "store", "--state", "state", "--json"}
+	mirrored := fmt.Sprintf(`"mirrored_through":%d,`, v1Records)
+	contains(t, w.Run(monitor...).Stdout, `"state":"unenrolled"`, mirrored)
+	contains(t, w.Run("audit", "enroll", "--store", "store", "--to", "fleet").Stderr, "has shipped no identity")
+	contains(t, w.Must(append(monitor, "--trust", "home")...).Stdout, `"state":"ok"`, mirrored)
+	contains(t, w.Must("audit", "restore", "--partial", "--store", "store", "--to", "restored").Stdout, fmt.Sprint("1 to ", v1Records))
+
+	w.Must("audit", "export", "--store", "store", "--mirror", "--existing")
+	w.Must("audit", "enroll", "--store", "store", "--to", "fleet")
+	contains(t, w.Must(append(monitor, "--trust", "fleet")...).Stdout, `"state":"ok"`, `"full":false`)
+}

@@ -65,7 +65,7 @@ func expectNoFormula(t *testing.T, text string) {
 
 // appendPacked writes a session whose one event is these compressed bytes, as
 // anyone could who knows a recipient.
-func appendPacked(t *testing.T, j *script.Journal, packed []byte) (sequence uint64) {
+func appendPacked(j *script.Journal, packed []byte) (sequence uint64) {
 	key := bytes.Repeat([]byte{7}, chacha20poly1305.KeySize)
 	commitment := sha256.Sum256(append([]byte("spoor event key 1\x00"), key...))
 	wrapped := bytes.NewBuffer(append([]byte{1}, commitment[:]...))
@@ -83,7 +83,7 @@ func TestADecompressionBombIsRefused(t *testing.T) {
 	t.Parallel()
 	frame := must.Get(zstd.NewWriter(nil)).EncodeAll(make([]byte, 1<<20), nil)
 	j := script.New(t, 0)
-	sequence := appendPacked(t, j, bytes.Repeat(frame, 10_000)) // 10 GiB
+	sequence := appendPacked(j, bytes.Repeat(frame, 10_000)) // 10 GiB
 	j.Connect("ses_sound", "/a", "a").Call("op_sound", script.Request("status", "a"))
 	j.Close()
 

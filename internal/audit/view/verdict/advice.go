@@ -14,7 +14,7 @@ const (
 	adviceRollback = "Keep a copy of the home. 'sp audit restore' fetches the erased records from a mirror. If you restored a backup yourself, " +
 		"run 'sp recover --reason TEXT', after which export works again."
 	adviceForeign    = "Check that the path and the trust file are the ones you mean; if they are, the log was replaced. After 'sp recover', the successor has a trust file of its own."
-	adviceCheckpoint = "Find out who can write to the store. Once the object is explained, 'sp audit acknowledge NAME' makes verify and export skip it."
+	adviceCheckpoint = "Find out who can write to the store. Once the object is explained, 'sp audit acknowledge NAME@HASH' makes verify and export skip it."
 	adviceStore      = "Find out who can write to the store, and have its administrator remove every version of that object. If it is locked, " +
 		"'sp audit acknowledge NAME' makes verify and export go on with what they can fetch by name."
 	adviceSuccession = "Find out why the old log ended there; 'sp audit restore' fetches its lost records from a mirror. " +
