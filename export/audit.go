@@ -42,33 +42,6 @@ type AuditOptions struct {
 	Now func() time.Time
 }
 
-// A Harm is what a piece of evidence says has happened to a log.
-type Harm string
-
-// The harms.
-const (
-	Alarmed    Harm = "alarm"       // the machine's own export reported a finding
-	RolledBack Harm = "rolled-back" // a successor ended it short of the store
-	Forked     Harm = "forked"      // its objects contradict each other
-	Erased     Harm = "erased"      // something that was seen, or that a signed object names, is gone
-	Damaged    Harm = "damaged"     // an object is malformed, or the mirror does not verify
-)
-
-// Evidence is a finding of [Audit]. Its File is the name of an object. It is
-// reported until the log's trust file acknowledges that, or Acknowledge.
-type Evidence struct {
-	verify.Finding
-	Harm Harm `json:"state"`
-	// Since is when it was first seen, or when the alarm was raised.
-	Since time.Time `json:"since"`
-	// Acknowledge is File, with the content's hash if that is what is wrong.
-	Acknowledge string `json:"acknowledge"`
-}
-
-func newEvidence(f verify.Finding, harm Harm, since time.Time) Evidence {
-	return Evidence{f, harm, since.UTC().Truncate(time.Second), narrowestName(f)}
-}
-
 // An AuditedLog is one log in one store. Its Findings are empty: see Evidence.
 // It is sound only if it has no evidence, no error and a checkpoint.
 type AuditedLog struct {
@@ -112,22 +85,25 @@ func Audit(ctx context.Context, opts AuditOptions) (all []*AuditedLog, errs []er
 	}
 	linkSuccessors(each)
 	for _, l := range all {
-		for _, f := range l.Findings {
-			l.Evidence = append(l.Evidence, newEvidence(f, harmOf(f), l.LastRun))
-		}
-		l.Findings = nil
+		l.keepAccusations(memoryOf(opts.Memory, l.Store))
 	}
 	return all, errs
 }
 
-func harmOf(f verify.Finding) Harm {
-	switch f.Cause {
-	case verify.RolledBack:
-		return RolledBack
-	case verify.Forked, verify.Foreign:
-		return Forked
+// keepAccusations makes evidence of what successors said, so that it stands
+// even if their word is deleted.
+func (l *AuditedLog) keepAccusations(memory memoryFolder) {
+	known := len(l.Evidence)
+	for _, f := range l.Findings {
+		e := newEvidence(f, harmOf(f), l.LastRun)
+		if !slices.ContainsFunc(l.Evidence, e.sameAs) && len(l.Evidence) < 2*verify.MaxFindings {
+			l.Evidence = append(l.Evidence, e)
+		}
 	}
-	return Damaged
+	l.Findings = nil
+	if len(l.Evidence) > known {
+		l.Err = cmp.Or(l.Err, memory.addEvidence(l.Folder, l.Evidence[known:]))
+	}
 }
 
 func auditStore(ctx context.Context, store Store, opts *AuditOptions) ([]*AuditedLog, error) {

@@ -81,7 +81,9 @@ func (p *auditPass) compareWithRecent(kind string, objects []Object) error {
 		}
 		key := entryKey(o)
 		// The versions of one name stay together.
-		if n := len(recent); n < recentEntries || kind == alarmsDir || kind == identityDir || nameInKey(recent[n-1]) == path.Base(o.Name) {
+		n := len(recent)
+		wanted := n < recentEntries || kind == alarmsDir || kind == identityDir || nameInKey(recent[n-1]) == path.Base(o.Name)
+		if wanted && n < lightEntries {
 			recent = append(recent, key)
 		}
 		if p.full || !missing[key] {
@@ -129,25 +131,27 @@ func (p *auditPass) findErased() error {
 	gone = slices.DeleteFunc(gone, hidden)
 	p.seenIsWhole = true
 
-	// To acknowledge a finding is to let go of just what it counted.
-	if f := p.erasure(gone); len(gone) > 0 && s.isAcknowledged(f.File) && slices.ContainsFunc(p.before.Evidence, func(e Evidence) bool { return e.Finding == f }) {
-		p.note("%s; the trust file acknowledges that", f.Detail)
+	if len(gone) == 0 {
+		return nil
+	}
+	// To acknowledge a finding is to let go of just what it counted. A bare name
+	// does that only once the finding has been reported.
+	e := p.erasure(gone)
+	if s.isAcknowledged(e.Acknowledge) || s.isAcknowledged(e.File) && slices.ContainsFunc(p.before.Evidence, e.sameAs) {
+		p.note("%s; the trust file acknowledges that", e.Detail)
 		p.forgotten = len(p.seen) == 0
 		return nil
 	}
 	gone = slices.DeleteFunc(gone, func(name string) bool { return s.isAcknowledged(s.dir + "/" + name) })
 	if len(gone) > 0 {
 		p.seen = append(p.seen, gone...)
-		p.add(Erased, p.erasure(gone))
+		p.addEvidence(p.erasure(gone))
 	}
 	return nil
 }
 
 // erasure names the newest checkpoint among the objects that are gone, if there is one.
-func (p *auditPass) erasure(gone []string) verify.Finding {
-	if len(gone) == 0 {
-		return verify.Finding{}
-	}
+func (p *auditPass) erasure(gone []string) Evidence {
 	slices.Sort(gone)
 	first := max(0, slices.IndexFunc(gone, func(name string) bool { return path.Dir(name) == checkpointsDir }))
 	f := verify.Finding{Cause: verify.Missing, File: p.scan.dir + "/" + gone[first], Detail: "this object was seen before, and is gone"}
@@ -158,5 +162,5 @@ func (p *auditPass) erasure(gone []string) verify.Finding {
 		f.Sequence = p.scan.newest.size + 1
 		f.Through = t.size
 	}
-	return f
+	return p.lossOf(gone, Erased, f)
 }

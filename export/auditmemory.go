@@ -34,6 +34,10 @@ type logMemory struct {
 	Terms    string
 	LastFull time.Time
 	Evidence []Evidence
+	// Losses are the sets of lost objects at the last full pass, by hash. Mended
+	// says how often each set has ceased to be lost.
+	Losses []string
+	Mended map[string]int
 
 	// Recent has the newest entries of each subfolder, as [entryKey] spells them.
 	Recent     map[string][]string
@@ -43,6 +47,10 @@ type logMemory struct {
 	Manifest string
 	Bookmark *verify.Bookmark
 	Mirrored uint64
+	// Furthest is the size of the largest checkpoint or cosigned note that was read.
+	Furthest uint64
+	// Caveat says what an acknowledged loss keeps from being checked.
+	Caveat string
 
 	Newest      verify.Checkpoint
 	LastRun     time.Time
@@ -150,6 +158,21 @@ func (m memoryFolder) save(folder string, before, after *logMemory, p *auditPass
 	if err := m.saveSeen(folder, p); err != nil {
 		return err
 	}
+	return m.saveChanged(folder, before, after)
+}
+
+// addEvidence remembers what came to light only from other logs.
+func (m memoryFolder) addEvidence(folder string, more []Evidence) error {
+	before, _ := m.load(folder)
+	if before.Version == 0 {
+		return nil
+	}
+	after := *before
+	after.Evidence = slices.Concat(before.Evidence, more)
+	return m.saveChanged(folder, before, &after)
+}
+
+func (m memoryFolder) saveChanged(folder string, before, after *logMemory) error {
 	old, _ := json.Marshal(before) // both marshal, or neither
 	content, err := json.Marshal(after)
 	if err != nil || slices.Equal(old, content) {

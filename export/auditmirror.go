@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/spoor-audit/spoor/chain"
 	"github.com/spoor-audit/spoor/checkpoint"
 	"github.com/spoor-audit/spoor/checkpoint/timestamp"
 	"github.com/spoor-audit/spoor/verify"
@@ -21,18 +22,32 @@ func (p *auditPass) checkMirror(ctx context.Context) (err error) {
 		p.after.Manifest = ""
 		p.after.Bookmark = nil
 		p.after.Mirrored = 0
+		p.after.Furthest = 0
+		p.after.Caveat = ""
 		err = p.checkWholeMirror(ctx)
 	} else {
 		err = p.checkAddition(ctx)
 	}
+	for _, c := range p.checkpointsThrough(chain.MaxSequence) {
+		p.after.Furthest = max(p.after.Furthest, c.Size)
+	}
+	if p.after.Caveat != "" {
+		p.note("%s", p.after.Caveat)
+	}
 	switch newest := p.log.Newest.Size; {
 	case p.after.Mirrored >= newest:
-	case len(p.scan.listed[manifestsDir]) == 0:
+	case !p.listsAManifest():
 		p.note("it has no mirror, so its records were not checked, nor that each checkpoint extends the one before")
-	case p.after.Bookmark != nil:
-		p.note("sequences %d to %d have no mirror, so they were not checked", p.after.Mirrored+1, newest)
+	default:
+		p.note("sequences %d to %d have no mirror that verifies, so their checkpoints were not compared", p.after.Mirrored+1, newest)
 	}
 	return err
+}
+
+func (p *auditPass) listsAManifest() bool {
+	return slices.ContainsFunc(p.scan.listed[manifestsDir], func(o Object) bool {
+		return !o.Folder && !o.DeleteMarker && isOwnName(p.scan.within(o.Name))
+	})
 }
 
 func (p *auditPass) checkAddition(ctx context.Context) error {
@@ -59,7 +74,7 @@ func (p *auditPass) checkAddition(ctx context.Context) error {
 		}
 		return nil
 	// Checkpoints that were read while they had no mirror must be compared now.
-	case before.Newest.Size > before.Mirrored || p.manifests[len(p.manifests)-1].size <= before.Mirrored:
+	case before.Furthest > before.Mirrored || p.manifests[len(p.manifests)-1].size <= before.Mirrored:
 		return errLookAgain
 	}
 	earlier, earlierErr := parseManifest(before.Manifest)
@@ -67,7 +82,7 @@ func (p *auditPass) checkAddition(ctx context.Context) error {
 	if earlierErr != nil || err != nil {
 		return errLookAgain
 	}
-	journal, err := s.indexBlobs(ctx).openAddition(ctx, earlier, m)
+	journal, err := p.blobs(ctx).openAddition(ctx, earlier, m)
 	var result *verify.Result
 	if err == nil {
 		result, err = p.verify(ctx, journal, p.manifests[0], verify.Options{After: before.Bookmark})
@@ -86,13 +101,13 @@ func (p *auditPass) checkWholeMirror(ctx context.Context) error {
 	s := p.scan
 	if len(p.manifests) == 0 {
 		promised := slices.IndexFunc(p.log.statements.identities, func(id storedIdentity) bool { return id.mirrored })
-		if promised >= 0 && len(s.listed[manifestsDir]) == 0 && !s.layout.hides(manifestsDir) {
+		if promised >= 0 && !p.listsAManifest() && !s.layout.hides(manifestsDir) {
 			name := p.log.statements.identities[promised].name
 			p.add(Erased, verify.Finding{Cause: verify.Missing, Sequence: 1, Through: s.newest.size, File: name, Detail: "this says that the log has a mirror, and that is gone"})
 		}
 		return nil
 	}
-	blobs := s.indexBlobs(ctx)
+	blobs := p.blobs(ctx)
 	var first []Evidence
 	for i, stored := range p.manifests[:min(len(p.manifests), maxManifestTries)] {
 		if stored.tree != p.manifests[0].tree {
@@ -107,7 +122,7 @@ func (p *auditPass) checkWholeMirror(ctx context.Context) error {
 		}
 	}
 	for _, e := range first {
-		p.add(e.Harm, e.Finding)
+		p.addEvidence(e)
 	}
 	return nil
 }
@@ -139,16 +154,25 @@ func (p *auditPass) checkManifest(ctx context.Context, blobs *blobIndex, stored 
 		return nil, nil
 	}
 	found := p.explain(stored, journal, result, err)
-	if journal == nil || slices.ContainsFunc(found, func(e Evidence) bool { return !p.scan.isAcknowledged(e.File) }) {
+	if slices.ContainsFunc(found, func(e Evidence) bool { return !p.isSettled(e) }) {
 		return found, nil
 	}
-	// The loss is acknowledged. The records after it can still be watched.
-	p.note("the mirror is broken at sequence %d; the trust file acknowledges that", found[0].Sequence)
+	p.after.Caveat = fmt.Sprintf("the mirror is broken at sequence %d, which the trust file acknowledges; a fork from there on may not show", found[0].Sequence)
+	if journal == nil {
+		return found, nil
+	}
+	// The last pair can still be watched, unless the loss lies in it.
 	from := verify.Checkpoint{Size: stored.size, Root: stored.root, Name: stored.name}
 	if result, err := p.verify(ctx, journal, stored, verify.Options{From: &from}); err == nil && result.Valid() {
 		p.keep(m, result)
 	}
 	return found, nil
+}
+
+func (p *auditPass) blobs(ctx context.Context) *blobIndex {
+	blobs := p.scan.indexBlobs(ctx)
+	blobs.light = p.light
+	return blobs
 }
 
 func (p *auditPass) keep(m manifest, result *verify.Result) {
@@ -212,7 +236,7 @@ func (p *auditPass) explain(stored storedManifest, journal *mirroredJournal, res
 	}
 	for _, f := range findings {
 		if isFork(f) {
-			found = append(found, Evidence{Finding: f, Harm: Forked})
+			found = append(found, newEvidence(f, Forked, p.now))
 		}
 	}
 	findings = slices.DeleteFunc(findings, func(f verify.Finding) bool { return isFork(f) || isRollback(f) })
@@ -244,13 +268,20 @@ func (p *auditPass) explain(stored storedManifest, journal *mirroredJournal, res
 		if len(losses) > 1 {
 			f.Detail += fmt.Sprintf("; %d parts are changed or gone in all", len(losses))
 		}
-		return append(found, Evidence{Finding: f, Harm: harm})
+		var names []string
+		for _, l := range losses {
+			names = append(names, fmt.Sprint(l.name, l.gone))
+		}
+		if err != nil {
+			names = []string{stored.name} // the reading gave up, at a point that varies
+		}
+		return append(found, p.lossOf(names, harm, f))
 	}
 	if err != nil {
 		f.Detail = err.Error()
 	}
 	if err != nil || len(findings) > 0 || len(found) == 0 {
-		found = append(found, Evidence{Finding: f, Harm: harmOf(f)})
+		found = append(found, newEvidence(f, harmOf(f), p.now))
 	}
 	return found
 }

@@ -16,6 +16,9 @@ import (
 	"github.com/spoor-audit/spoor/verify"
 )
 
+// maxStatementBytes bounds what is kept of a log's identity folder.
+const maxStatementBytes = 256 << 10
+
 var errNotItsName = errors.New("it is not what its name says")
 
 // readIdentity comes first, since a log that is not enrolled is checked against it.
@@ -25,17 +28,24 @@ func (p *auditPass) readIdentity(ctx context.Context) error {
 	if !p.full {
 		maps.Copy(p.after.Statements, p.before.Statements)
 	}
+	room := maxStatementBytes
+	for _, signed := range p.after.Statements {
+		room -= len(signed)
+	}
 	err := p.checkFresh(ctx, identityDir, func(o Object, signed []byte) (func(), error) {
 		var one statements
 		if one.add(s.logFolder, o.Name, signed); len(one.findings) > 0 {
 			return nil, errNotItsName
 		}
 		return func() {
-			if len(p.after.Statements) < maxIdentityObjects {
+			if room -= len(signed); room >= 0 {
 				p.after.Statements[o.Name] = signed
 			}
 		}, nil
 	})
+	if room < 0 {
+		p.add(Damaged, verify.Finding{Cause: verify.BadStore, File: s.dir + "/" + identityDir, Detail: "it holds far more than any log ships, and some of that is ignored"})
+	}
 	for _, name := range slices.Sorted(maps.Keys(p.after.Statements)) {
 		found.add(s.logFolder, name, p.after.Statements[name])
 	}
@@ -78,11 +88,11 @@ func (p *auditPass) readCheckpoints(ctx context.Context) error {
 			}
 			if isFresh || o.Name == p.before.Newest.Name {
 				s.listed[checkpointsDir] = append(s.listed[checkpointsDir], o)
+			} else if hasCheckpointName(o.Name) && s.isAcknowledged(o.Name) {
+				s.excused[t] = true
 			} else if hasCheckpointName(o.Name) {
 				s.accounted[t] = true
-				if !s.isAcknowledged(o.Name) {
-					rootAt[t.size] = t.root
-				}
+				rootAt[t.size] = t.root
 			}
 		}
 	}
@@ -160,7 +170,7 @@ func (p *auditPass) readCosignatures(ctx context.Context) error {
 		if named, _ := treeInName(o.Name); err == nil && c.tree != named {
 			err = errNotItsName
 		}
-		if err != nil || s.accounted[c.tree] {
+		if err != nil || s.accounted[c.tree] || s.excused[c.tree] {
 			return nil, err
 		}
 		c.signed = nil
@@ -249,7 +259,7 @@ func (p *auditPass) readAlarms(ctx context.Context) error {
 		f.Offset = 0
 		return func() {
 			p.log.Origin = a.origin
-			p.addSince(Alarmed, f, a.time)
+			p.addEvidence(newEvidence(f, Alarmed, a.time))
 		}, nil
 	})
 }

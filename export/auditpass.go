@@ -29,6 +29,7 @@ type auditPass struct {
 	fresh     map[string][]Object // the entries to read, by subfolder
 	manifests []storedManifest    // the fresh ones that a trusted key signed
 	evidence  []Evidence
+	losses    map[string]bool // the sets of lost objects that were found, by hash
 
 	seen        []string // names to remember
 	seenIsWhole bool     // they replace those that were
@@ -36,7 +37,7 @@ type auditPass struct {
 }
 
 func (a *logAudit) newPass(before *logMemory, full bool) *auditPass {
-	p := &auditPass{logAudit: a, now: a.opts.Now(), before: before, after: new(*before), log: AuditedLog{Log: a.blank}, fresh: map[string][]Object{}}
+	p := &auditPass{logAudit: a, now: a.opts.Now(), before: before, after: new(*before), log: AuditedLog{Log: a.blank}, fresh: map[string][]Object{}, losses: map[string]bool{}}
 	p.scan = newScan(a.blank.Store, a.blank.Folder, a.blank.scan.trust)
 	p.scan.findings = slices.Clone(a.blank.scan.findings)
 	p.log.scan = p.scan
@@ -73,19 +74,12 @@ func (p *auditPass) run(ctx context.Context) error {
 			return err
 		}
 	}
-	if p.full {
-		return p.findErased()
+	if !p.full {
+		return nil
 	}
-	return nil
-}
-
-func (p *auditPass) add(harm Harm, f verify.Finding) { p.addSince(harm, f, p.now) }
-
-func (p *auditPass) addSince(harm Harm, f verify.Finding, since time.Time) {
-	f.Through = max(f.Through, f.Sequence)
-	if len(p.evidence) < verify.MaxFindings {
-		p.evidence = append(p.evidence, newEvidence(f, harm, since))
-	}
+	err := p.findErased()
+	p.noteMended()
+	return err
 }
 
 func (p *auditPass) note(format string, args ...any) {
@@ -134,8 +128,11 @@ func (p *auditPass) conclude(err error) (*AuditedLog, *logMemory) {
 	l.Evidence = slices.Clone(kept.Evidence)
 	l.Notes = append(l.Notes, s.allNotes()...)
 	l.Mirrored = kept.Mirrored
-	l.Timestamped = kept.Stamp.Size
-	l.ExistedBy = kept.Stamp.Time
+	// After a fork, a timestamp may be of the other branch.
+	if !slices.ContainsFunc(kept.Evidence, func(e Evidence) bool { return e.Harm == Forked }) {
+		l.Timestamped = kept.Stamp.Size
+		l.ExistedBy = kept.Stamp.Time
+	}
 	l.LastFull = kept.LastFull
 	l.Remembered = p.before.Version != 0
 	l.Hours = kept.Hours
@@ -145,23 +142,6 @@ func (p *auditPass) conclude(err error) (*AuditedLog, *logMemory) {
 	}
 	l.scan = p.blank.scan // which holds no listing
 	return new(*l), kept
-}
-
-// standingEvidence keeps all that was ever found, until it is acknowledged.
-func (p *auditPass) standingEvidence() (standing []Evidence) {
-	for _, e := range slices.Concat(p.before.Evidence, p.evidence) {
-		same := slices.IndexFunc(standing, func(other Evidence) bool {
-			return other.Harm == e.Harm && other.Acknowledge == e.Acknowledge && other.Cause == e.Cause
-		})
-		switch {
-		case p.scan.isAcknowledged(e.File) || p.scan.isAcknowledged(e.Acknowledge):
-		case same >= 0:
-			standing[same].Finding = e.Finding
-		case len(standing) < 2*verify.MaxFindings:
-			standing = append(standing, e)
-		}
-	}
-	return standing
 }
 
 // checkFresh fetches and checks the new objects in a subfolder, some at a time.

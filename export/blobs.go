@@ -43,6 +43,7 @@ func (s logFolder) addBlob(ctx context.Context, b blob, content []byte) (added b
 type blobIndex struct {
 	logFolder
 	copies func() (map[string][]Object, error)
+	light  bool // it gives up on long lists, with errHeavy
 
 	lost      sync.Map              // the ids of blobs that were asked for in vain
 	lostLists map[chain.Digest]bool // the lists that are known to lead to one
@@ -151,6 +152,9 @@ func (x *blobIndex) piecesSince(ctx context.Context, list pieceList, since chain
 		if list.earlier == (chain.Digest{}) || count > maxObjects {
 			err = fmt.Errorf("%w: its lists do not lead back within %d pieces", errBadMirror, maxObjects)
 			break
+		}
+		if x.light && count > lightEntries {
+			return nil, errHeavy
 		}
 		var content []byte
 		if content, err = x.fetch(ctx, listBlob(list.earlier)); err == nil {

@@ -25,9 +25,12 @@ const (
 	aheadPieces = workers / 2
 )
 
-// maxLostBytes bounds how much of a mirror is made up for, since a manifest can
-// name terabytes that were never shipped.
-const maxLostBytes = 256 << 20
+// These bound how much of a mirror is made up for, since a manifest can name
+// terabytes that were never shipped.
+const (
+	maxLostBytes  = 256 << 20
+	maxLostPieces = 1000
+)
 
 // A mirroredJournal is the journal under one manifest, read straight from the
 // store. A piece that was changed reads as it now is, and one that is gone as
@@ -45,6 +48,7 @@ type mirroredJournal struct {
 	mu        sync.Mutex
 	lost      map[piece]loss
 	lostBytes int64
+	tooLost   error // ends all fetching
 }
 
 // A loss is a piece that was asked for, and is changed or gone.
@@ -125,6 +129,12 @@ func (j *mirroredJournal) content(p piece) ([]byte, error) {
 			return content, nil
 		}
 	}
+	j.mu.Lock()
+	err := j.tooLost
+	j.mu.Unlock()
+	if err != nil {
+		return nil, err
+	}
 	content, err := j.fetch(p)
 	lost, isLost := errors.AsType[*lostBlob](err)
 	if !isLost {
@@ -136,7 +146,8 @@ func (j *mirroredJournal) content(p piece) ([]byte, error) {
 		j.lost[p] = loss{p, lost.name, lost.changed == nil}
 		j.lostBytes += p.length
 	}
-	if j.lostBytes > maxLostBytes {
+	if j.lostBytes > maxLostBytes || len(j.lost) > maxLostPieces {
+		j.tooLost = err
 		return nil, err
 	}
 	content = make([]byte, p.length)

@@ -22,7 +22,7 @@ import (
 func Salvage(ctx context.Context, store Store, trust *checkpoint.Trust, dir, choice string) (*Restoration, *verify.Result, error) {
 	var result *verify.Result
 	done, err := restoreWith(ctx, store, trust, dir, func(r *restorer) (err error) {
-		c, err := r.toSalvage(choice)
+		c, err := r.toSalvage(ctx, choice)
 		if err != nil {
 			return err
 		}
@@ -42,18 +42,29 @@ func Salvage(ctx context.Context, store Store, trust *checkpoint.Trust, dir, cho
 	return done, result, err
 }
 
-func (r *restorer) toSalvage(choice string) (storedCheckpoint, error) {
+// toSalvage takes the newest checkpoint, unless nothing of the mirror lies beyond
+// an older one's manifest.
+func (r *restorer) toSalvage(ctx context.Context, choice string) (storedCheckpoint, error) {
 	all := r.scan.checkpoints
 	if choice != "" {
 		return r.choose(choice)
 	}
-	if i := slices.IndexFunc(all, func(c storedCheckpoint) bool { return len(r.manifests[c.tree]) > 0 }); i >= 0 {
-		return all[i], nil
-	}
-	if len(all) == 0 || r.scan.layout.lacks(piecesDir) {
+	i := slices.IndexFunc(all, func(c storedCheckpoint) bool { return len(r.manifests[c.tree]) > 0 })
+	if len(all) == 0 || i < 0 && r.scan.layout.lacks(piecesDir) {
 		return storedCheckpoint{}, fmt.Errorf("the checkpoints of %s have %w", r.trust.Origin, ErrNoMirror)
+	} else if i <= 0 {
+		return all[0], nil
 	}
-	return all[0], nil
+	m, manifestErr := r.bestManifest(ctx, all[i].tree)
+	pieces, err := r.piecesByName(all[0].tree, chain.Head{})
+	beyond := func(p piece) bool {
+		pair := m.head.Pair
+		return p.segment.First > pair.First || p.segment.First == pair.First && p.offset >= pair.Lengths[p.segment.Journal]
+	}
+	if slices.ContainsFunc(pieces, beyond) {
+		i = 0
+	}
+	return all[i], errors.Join(manifestErr, err)
 }
 
 // salvage needs no manifest and no list, since a piece's name says where it

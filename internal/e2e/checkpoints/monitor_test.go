@@ -26,7 +26,7 @@ type monitorRow struct {
 	Mirrored            uint64 `json:"mirrored_through"`
 	FirstBroken         uint64 `json:"first_broken_sequence"`
 	Full                bool
-	Findings            []struct{ Cause, File string }
+	Findings            []struct{ Cause, File, Acknowledge string }
 	Notes               []string
 }
 
@@ -102,13 +102,18 @@ func TestEachFaultHasItsState(t *testing.T) {
 		afresh, remember string // the states without a memory, and with one
 		needsFull        bool
 	}{
-		"nothing":       {func(*site) {}, "ok", "ok", false},
-		"a new export":  {func(s *site) { s.grow("home", 300); s.run(0, "export --mirror") }, "ok", "ok", false},
-		"a rollback":    {func(s *site) { s.run(1, "export old --mirror") }, "alarm", "alarm", false},
-		"a fork":        {func(s *site) { s.grow("old", 500); s.run(1, "export old") }, "alarm", "alarm", false},
-		"a short fork":  {forkInto(20), "forked", "forked", false},
-		"a long fork":   {forkInto(600), "forked", "forked", false},
-		"no mirror":     {func(s *site) { s.remove("store/*/pieces", 1); s.remove("store/*/manifests", 1) }, "erased", "erased", false},
+		"nothing":      {func(*site) {}, "ok", "ok", false},
+		"a new export": {func(s *site) { s.grow("home", 300); s.run(0, "export --mirror") }, "ok", "ok", false},
+		"a rollback":   {func(s *site) { s.run(1, "export old --mirror") }, "alarm", "alarm", false},
+		"a fork":       {func(s *site) { s.grow("old", 500); s.run(1, "export old") }, "alarm", "alarm", false},
+		"a short fork": {forkInto(20), "forked", "forked", false},
+		"a long fork":  {forkInto(600), "forked", "forked", false},
+		"no mirror":    {func(s *site) { s.remove("store/*/pieces", 1); s.remove("store/*/manifests", 1) }, "erased", "erased", false},
+		"no mirror, but litter": {func(s *site) {
+			s.remove("store/*/pieces", 1)
+			s.write(s.glob("store/*/manifests")[0]+"/.DS_Store", "")
+			s.remove("store/*/manifests/f*", 3)
+		}, "erased", "erased", false},
 		"no pieces":     {func(s *site) { s.remove("store/*/pieces", 1) }, "erased", "erased", false},
 		"a lost piece":  {func(s *site) { s.remove("store/*/pieces/0*", 1) }, "erased", "erased", true},
 		"a changed one": {func(s *site) { s.flip(s.glob("store/*/pieces/0*")[0], 100) }, "damaged", "damaged", true},
@@ -159,7 +164,7 @@ func TestAChangedPieceNamesItsRecord(t *testing.T) {
 	s.flip(s.glob("home/journal/actions/*")[0], 100)
 	row := s.watch("damaged", "")
 	s.run(1, "verify --store last-week", fmt.Sprintf("first broken sequence: %d\n", row.FirstBroken))
-	s.run(1, "monitor --trust kit.json", "BROKEN AT", "this part of the mirror was changed", "acknowledge "+row.Findings[0].File)
+	s.run(1, "monitor --trust kit.json", "BROKEN AT", "this part of the mirror was changed", "acknowledge "+row.Findings[0].File+"@")
 }
 
 func TestAStateStaysBadUntilItIsAcknowledged(t *testing.T) {
@@ -229,7 +234,7 @@ func TestALogWithoutAMirror(t *testing.T) {
 	s.copy("home", "old")
 	s.grow("home", 20)
 	s.run(0, "export")
-	s.watch("ok", "--state state", "have no mirror")
+	s.watch("ok", "--state state", "have no mirror that verifies")
 
 	// The mirror that catches up is of another branch than that checkpoint.
 	s.grow("old", 200)

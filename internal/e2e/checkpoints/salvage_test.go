@@ -64,6 +64,10 @@ func TestSalvageNeedsNoListAndNoManifest(t *testing.T) {
 	s.run(0, "restore --partial --to whole", fmt.Sprint("restored: sequences 1 to ", size))
 	s.remove("store/*/pieces/list-*", 1)
 	s.run(0, "restore --partial --to listless", fmt.Sprint("restored: sequences 1 to ", size), "placed by their names")
+	size = s.grow("home", 50)
+	s.run(0, "export --mirror")
+	s.remove("store/*/manifests/*", 1)
+	s.run(1, "restore --partial --to newest", fmt.Sprintf("%d of %[1]d records", size))
 	s.remove("store/*/manifests", 1)
 	s.run(1, "restore --partial --to headless", fmt.Sprintf("%d of %[1]d records", size), "cause: bad-head", fmt.Sprint("proven: 1 to ", size))
 }
