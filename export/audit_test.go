@@ -17,10 +17,10 @@ func TestAPassIsFullOnceADay(t *testing.T) {
 	m.export(mirrored, store)
 	opts := export.AuditOptions{Stores: []export.Store{store}, Trusts: []*checkpoint.Trust{m.trust}, Memory: t.TempDir()}
 	for _, c := range []struct {
-		hours time.Duration
+		hours int
 		full  bool
 	}{{0, true}, {23, false}, {25, true}, {26, false}, {24, true}} { // the last is a clock that was set back
-		opts.Now = func() time.Time { return time.Now().Add(c.hours * time.Hour) }
+		opts.Now = func() time.Time { return time.Now().Add(time.Duration(c.hours) * time.Hour) }
 		logs, errs := export.Audit(t.Context(), opts)
 		if l := logs[0]; errs[0] != nil || l.Err != nil || l.Full != c.full || l.Mirrored != m.size {
 			t.Errorf("after %d hours: %+v, %v", c.hours, l, errs)

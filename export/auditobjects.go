@@ -86,11 +86,13 @@ func (p *auditPass) readCheckpoints(ctx context.Context) error {
 			if isFresh && (t.size < p.before.Mirrored || !hasCheckpointName(o.Name)) {
 				return errLookAgain
 			}
-			if isFresh || o.Name == p.before.Newest.Name {
+			switch {
+			case isFresh || o.Name == p.before.Newest.Name:
 				s.listed[checkpointsDir] = append(s.listed[checkpointsDir], o)
-			} else if hasCheckpointName(o.Name) && s.isAcknowledged(o.Name) {
+			case !hasCheckpointName(o.Name):
+			case s.isAcknowledged(o.Name):
 				s.excused[t] = true
-			} else if hasCheckpointName(o.Name) {
+			default:
 				s.accounted[t] = true
 				rootAt[t.size] = t.root
 			}

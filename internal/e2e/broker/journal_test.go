@@ -1,12 +1,14 @@
 package broker_test
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
 
 	"github.com/spoor-audit/spoor/chain"
+	"github.com/spoor-audit/spoor/internal/audit/trust"
 	"github.com/spoor-audit/spoor/internal/broker/wire"
 	"github.com/spoor-audit/spoor/internal/event"
 	"github.com/spoor-audit/spoor/internal/host/home"
@@ -114,7 +116,9 @@ func TestOneBrokerForAHomeOfAnyDepth(t *testing.T) {
 	fails(t, w.Run("serve"), 1, "sp init")
 	fails(t, w.Run("lock"), 1, "sp init")
 	w.Init()
-	equal(t, "status", w.Must("status", "--json").Stdout, `{"running":false,"locked":true,"sessions":0,"pending":0}`+"\n")
+	trusted := must.Get(trust.Read(w.Home))
+	want := fmt.Sprintf(`{"running":false,"locked":true,"sessions":0,"pending":0,"origin":%q,"fingerprint":%q}`, trusted.Origin, trust.Fingerprint(trusted))
+	equal(t, "status", w.Must("status", "--json").Stdout, want+"\n")
 	fails(t, w.Run("pending"), 1, "not running", "sp serve")
 	fails(t, w.Run("serve", "--approval-wait=2m"), 2, "at most 50s")
 	w.Must("lock")
