@@ -42,7 +42,9 @@ type Process struct {
 	Executable string    `json:"executable"`
 	SHA256     string    `json:"sha256"`
 	Started    time.Time `json:"started,omitzero"`
-	Version    string    `json:"version,omitempty"`
+	// Directory is its working directory when it connected.
+	Directory string `json:"directory,omitempty"`
+	Version   string `json:"version,omitempty"`
 	// Kind is "shell", "launcher" or "interpreter" if the executable is one,
 	// so that its hash says nothing about what it runs.
 	Kind    string   `json:"kind,omitempty"`
@@ -89,6 +91,8 @@ type Request struct {
 	Method      string          `json:"method,omitempty"`      // an HTTP method, or "ssh"
 	Command     string          `json:"command,omitempty"`     // the SSH command line
 	Args        json.RawMessage `json:"args,omitempty"`
+	// ReadOnly is the catalog's word on the action. Release 1 did not record it.
+	ReadOnly *bool `json:"read_only,omitempty"`
 	// ClaimedReason is why the agent says it asks.
 	ClaimedReason string `json:"claimed_reason,omitempty"`
 	// Repeats is the indeterminate operation that this one repeats.

@@ -25,10 +25,12 @@ import (
 type Request struct {
 	Source Source
 	Trust  string // the path of a trust file that was kept elsewhere
-	Stores stores.Options
-	Policy string // the path of a witness policy
-	TSACA  string // the path of a timestamp authority's roots
-	MaxLag time.Duration
+	// Trusted stands in for Trust, if that file was read already.
+	Trusted *checkpoint.Trust
+	Stores  stores.Options
+	Policy  string // the path of a witness policy
+	TSACA   string // the path of a timestamp authority's roots
+	MaxLag  time.Duration
 	// Offline consults no store, not even the one in the environment.
 	Offline bool
 
@@ -43,8 +45,8 @@ type Request struct {
 
 // Check returns the verdict. An error means that there is none to show.
 func Check(ctx context.Context, req Request) (*Verdict, error) {
-	v := &Verdict{Source: req.Source, Facts: verdict.Facts{Bundle: req.Source.Bundle, IdentityChecked: req.Trust != ""}}
-	var trusted *checkpoint.Trust
+	v := &Verdict{Source: req.Source, Facts: verdict.Facts{Bundle: req.Source.Bundle, IdentityChecked: req.Trust != "" || req.Trusted != nil}}
+	trusted := req.Trusted
 	var err error
 	if req.Trust != "" {
 		if trusted, err = trust.Read(req.Trust); err != nil {

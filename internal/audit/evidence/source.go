@@ -23,6 +23,7 @@ type Source struct {
 	Journal fs.FS     // nil for a bundle
 	Home    home.Home // empty unless PATH is a home
 	Bundle  bool
+	Mirror  bool // the journal is read from the store that Path names
 	// UserHome is the home that --home or the environment names, if that is known.
 	UserHome home.Home
 }

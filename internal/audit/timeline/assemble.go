@@ -27,6 +27,8 @@ type keyState struct {
 
 	row     *Row // of its session, once an event could be read
 	pending map[string]*Row
+	// startMark and approvalMark are those of the records that name its agent and its approver.
+	startMark, approvalMark Mark
 	// These describe the session's last readable event.
 	lastEvent uint64
 	lastTime  time.Time
@@ -35,6 +37,7 @@ type keyState struct {
 
 // An assembler joins records into rows.
 type assembler struct {
+	origin   string
 	query    Query
 	marker   marker
 	queue    queue
@@ -45,13 +48,14 @@ type assembler struct {
 	executables  map[string]bool
 	last         uint64
 	lastTime     time.Time
+	lastDigest   chain.Digest
 	crashPending bool // an adoption was shown, and no broker has started since
 	opened       bool // one of the events that were asked for could be read
 }
 
-func newAssembler(query Query, emit func(*Row) error) *assembler {
-	a := &assembler{query: query, keys: map[uint64]*keyState{}, executables: map[string]bool{}}
-	a.queue = queue{limit: maxQueuedBytes, emit: func(r *Row) error {
+func newAssembler(l *Log, emit func(*Row) error) *assembler {
+	a := &assembler{origin: l.Origin, query: l.query, keys: map[uint64]*keyState{}, executables: map[string]bool{}}
+	a.queue = queue{limit: max(maxQueuedBytes/l.among, minQueuedBytes), emit: func(r *Row) error {
 		if !a.query.Filter.keeps(r) {
 			return nil
 		}
@@ -93,7 +97,7 @@ func (a *assembler) shows(r *Row) bool {
 
 // newRow returns a row for the current record.
 func (a *assembler) newRow(rowType string, s *keyState) *Row {
-	r := &Row{Type: rowType, Sequence: a.last, Time: a.lastTime, Mark: a.marker.mark(a.last), SessionID: s.sessionID}
+	r := &Row{Type: rowType, Origin: a.origin, Sequence: a.last, Time: a.lastTime, Digest: a.lastDigest, Mark: a.marker.mark(a.last), SessionID: s.sessionID}
 	if s.row != nil {
 		r.Session = s.row.Session
 	}
@@ -106,6 +110,7 @@ func (a *assembler) record(it *item) error {
 		return err
 	}
 	a.last, a.lastTime = h.Sequence, timeOf(h.Time)
+	a.lastDigest = it.record.Digest()
 	switch h.Kind {
 	case chain.KindKey:
 		if it.key != nil {
@@ -222,6 +227,7 @@ func (a *assembler) close(s *keyState, closed bool) {
 	delete(a.keys, s.sequence)
 	lostAfter := func(sequence uint64) bool { return s.lostAt > sequence || !closed && a.marker.lostAfter(sequence) }
 	for _, r := range slices.SortedFunc(maps.Values(s.pending), func(a, b *Row) int { return cmp.Compare(a.Sequence, b.Sequence) }) {
+		r.Operation.lastUntil(s.lastTime, closed)
 		a.abandon(s, r, closed, lostAfter(slices.Max(r.Operation.Records)))
 	}
 	if s.row != nil {

@@ -81,12 +81,10 @@ func (j *job) run() {
 	}
 }
 
-// decode opens the events of batches in parallel, and passes all records up to
+// decode opens the selection's events in parallel, and passes all records up to
 // a sequence to use, in order and on the calling goroutine.
-func decode(ctx context.Context, decoder *event.Decoder, through uint64,
-	batches func(context.Context, func([]byte) error) error, use func(*item) error,
-) error {
-	workers := min(runtime.GOMAXPROCS(0), maxWorkers)
+func (l *Log) decode(ctx context.Context, decoder *event.Decoder, through uint64, use func(*item) error) error {
+	workers := max(1, min(runtime.GOMAXPROCS(0), maxWorkers)/l.among)
 	todo, ordered := make(chan *job, 2*workers), make(chan *job, 2*workers)
 
 	var group sync.WaitGroup
@@ -98,7 +96,7 @@ func decode(ctx context.Context, decoder *event.Decoder, through uint64,
 	group.Go(func() {
 		defer close(ordered)
 		defer close(todo)
-		readErr = batches(ctx, func(batch []byte) error {
+		readErr = l.replay(ctx, func(batch []byte) error {
 			j := newJob(decoder, batch, through)
 			select {
 			case ordered <- j:

@@ -20,6 +20,8 @@ type Filter struct {
 	// of a URL.
 	Actions, Credentials, Destinations []string
 	States                             []event.State
+	// Writes keeps the operations that are not known to be read-only.
+	Writes bool
 }
 
 // States lists what an operation's row can say. It is never "executing": an
@@ -33,22 +35,24 @@ func (f *Filter) keeps(r *Row) bool {
 	case r.IsLoss():
 		return true
 	case r.Type == TypeSession:
-		s := r.Session
-		return (f.Until.IsZero() || s.Started.Before(f.Until)) && (s.Until.IsZero() || !s.Until.Before(f.Since)) &&
-			(s.matched || !f.aboutOperations())
-	case r.Time.Before(f.Since) || !f.Until.IsZero() && !r.Time.Before(f.Until):
-		return false
+		return f.overlaps(r.Session.Started, r.Session.Until) && (r.Session.matched || !f.aboutOperations())
 	case r.Operation == nil:
-		return !f.aboutOperations()
+		return f.overlaps(r.Time, r.Time) && !f.aboutOperations()
 	}
 	op := r.Operation
-	return hasID(op.ID, f.Operation) && (len(f.States) == 0 || slices.Contains(f.States, op.State)) &&
+	return f.overlaps(op.from, op.until) && hasID(op.ID, f.Operation) && (op.Writes || !f.Writes) &&
+		(len(f.States) == 0 || slices.Contains(f.States, op.State)) &&
 		anyMatch(f.Actions, op.Action, isName) && anyMatch(f.Credentials, op.Credential, isName) &&
 		anyMatch(f.Destinations, op.Destination, containsFold)
 }
 
+// overlaps reports whether any of a time lies in the period. A zero until is no end.
+func (f *Filter) overlaps(from, until time.Time) bool {
+	return (f.Until.IsZero() || from.Before(f.Until)) && (until.IsZero() || !until.Before(f.Since))
+}
+
 func (f *Filter) aboutOperations() bool {
-	return len(f.Operation)+len(f.Actions)+len(f.Credentials)+len(f.Destinations)+len(f.States) > 0
+	return f.Writes || len(f.Operation)+len(f.Actions)+len(f.Credentials)+len(f.Destinations)+len(f.States) > 0
 }
 
 func anyMatch(wanted []string, value string, matches func(value, wanted string) bool) bool {

@@ -1,8 +1,8 @@
 package timeline
 
 import (
+	"cmp"
 	"context"
-	"crypto/sha256"
 	"errors"
 	"fmt"
 	"iter"
@@ -17,7 +17,6 @@ import (
 	"github.com/spoor-audit/spoor/internal/audit/evidence"
 	"github.com/spoor-audit/spoor/internal/event"
 	"github.com/spoor-audit/spoor/internal/hint"
-	"github.com/spoor-audit/spoor/verify"
 )
 
 // A View says which rows to make. Every view also has the rows for losses.
@@ -40,13 +39,20 @@ type Query struct {
 
 // A Log is a verified journal, ready to be read.
 type Log struct {
+	// Origin names the log: as its record 1 does, if that can be read.
+	Origin string
 	// Verdict is the latest one.
 	Verdict *evidence.Verdict
 	// SessionID is the one session that the filter names or the bundle holds, if any.
 	SessionID string
 	// Unopened is set when a loop over the rows ends.
 	Unopened Unopened
+	// Err says why [Merge] could not read it to its end. If it could not even be
+	// verified, its verdict says that instead.
+	Err error
 
+	among     int // how many logs share the memory
+	spool     *spool
 	request   evidence.Request
 	query     Query
 	selection *selection
@@ -60,27 +66,70 @@ type Unopened struct{ NotForIdentity, Unreadable int }
 // Open verifies the journal. If it fails after it has a verdict, it returns
 // the log too, which then serves only for that verdict.
 func Open(ctx context.Context, request evidence.Request, query Query) (*Log, error) {
-	l := &Log{request: request, query: query}
-	wanted := query.Filter.Session
-	err := l.check(ctx, request, newSelector(wanted, false), 0)
-	if _, exact := l.selection.selector.ids[wanted]; err == nil && exact && len(l.selection.selector.ids) > 1 {
-		err = l.check(ctx, request, newSelector(wanted, true), 0)
+	l := &Log{request: request, query: query, among: 1}
+	if request.Source.Mirror {
+		l.spool = newSpool()
 	}
-	if err != nil {
+	if err := l.open(ctx, false); err != nil {
 		return nil, err
 	}
+	return l, settleSession(ctx, []*Log{l}, query.Filter.Session)
+}
+
+// open verifies the journal. If exact is false, the filter's session is a prefix.
+func (l *Log) open(ctx context.Context, exact bool) error {
+	wanted := l.query.Filter.Session
+	if err := l.check(ctx, l.request, newSelector(wanted, exact), 0); err != nil {
+		return err
+	}
+	l.Origin = originOf(l.request, l.Verdict)
 	l.marker = newMarker(l.Verdict)
-	if wanted != "" {
-		l.SessionID, err = only("session", wanted, slices.Sorted(maps.Keys(l.selection.selector.ids)))
-	} else if request.Source.Bundle {
+	if wanted == "" && l.request.Source.Bundle {
 		l.SessionID = l.selection.selector.latest
 		l.query.Filter.Session = l.SessionID
 	}
-	return l, err
+	return nil
+}
+
+// originOf falls back on the path, so that a log that has lost its record 1 can
+// still be told from others.
+func originOf(request evidence.Request, v *evidence.Verdict) string {
+	if v.Origin == "" && request.Trusted != nil {
+		return request.Trusted.Origin
+	}
+	return cmp.Or(v.Origin, request.Source.Path)
+}
+
+// settleSession finds the one session that is wanted, in whichever log.
+func settleSession(ctx context.Context, logs []*Log, wanted string) error {
+	if wanted == "" {
+		return nil
+	}
+	var ids []string
+	for _, l := range logs {
+		ids = slices.AppendSeq(ids, maps.Keys(l.selection.selector.ids))
+	}
+	slices.Sort(ids)
+	if slices.Contains(ids, wanted) {
+		ids = []string{wanted} // a whole id is not ambiguous
+	}
+	id, err := only("session", wanted, slices.Compact(ids))
+	if err != nil {
+		return err
+	}
+	for _, l := range logs {
+		l.SessionID = id
+		others := maps.Clone(l.selection.selector.ids)
+		delete(others, id)
+		if len(others) > 0 {
+			err = cmp.Or(err, l.open(ctx, true))
+		}
+	}
+	return err
 }
 
 func (l *Log) check(ctx context.Context, request evidence.Request, start *selector, after uint64) error {
-	l.selection = newSelection(start, after)
+	l.selection = newSelection(start, after, maxHeldBytes/l.among, l.spool)
 	request.Visit = l.selection.visit
 	verdict, err := evidence.Check(ctx, request)
 	if err == nil {
@@ -108,7 +157,7 @@ func only(what, prefix string, ids []string) (string, error) {
 		"type more of it, as in %s", strings.Join(ids[:min(len(ids), examples)], ", "))
 }
 
-// Rows yields the rows in the order of their first records, as it decrypts them.
+// Rows yields the rows in the order of their sequences, as it decrypts them.
 // An error comes last and without a row. Each loop over them gives the same rows.
 //
 // A row that waits for its end while thousands of others pass comes when it
@@ -131,7 +180,7 @@ var errStopped = errors.New("no more rows are wanted")
 // rows yields what an assembler makes of the records that read gives it.
 func (l *Log) rows(read func(*assembler) error) iter.Seq2[*Row, error] {
 	return func(yield func(*Row, error) bool) {
-		a := newAssembler(l.query, func(r *Row) error {
+		a := newAssembler(l, func(r *Row) error {
 			if !yield(r, nil) {
 				return errStopped
 			}
@@ -159,66 +208,13 @@ func newDecoder(ctx context.Context, source evidence.Source, identities []age.Id
 // feed gives the assembler the latest selection, up to a sequence.
 func (l *Log) feed(ctx context.Context, decoder *event.Decoder, a *assembler, through uint64) error {
 	a.marker, a.notices = l.marker, l.notices(through)
-	if err := decode(ctx, decoder, through, l.replay, a.record); err != nil {
+	if err := l.decode(ctx, decoder, through, a.record); err != nil {
 		return err
 	}
 	return a.catchUp(math.MaxUint64)
 }
 
-var errReplayed = errors.New("the whole selection has been read")
-
-// replay yields the batches of the selection. One that was not held is read again,
-// and yielded only if it has the very bytes that were verified.
-func (l *Log) replay(ctx context.Context, yield func(batch []byte) error) error {
-	s := l.selection
-	if err := l.reread(ctx, yield); err != nil {
-		return err
-	}
-	for _, batch := range s.held {
-		if err := yield(batch); err != nil {
-			return err
-		}
-	}
-	return yield(s.batcher.batch)
-}
-
-func (l *Log) reread(ctx context.Context, yield func(batch []byte) error) error {
-	due := l.selection.fingerprints
-	if len(due) == 0 {
-		return nil
-	}
-	changed := hint.With(errors.New("the journal changed between verifying it and reading it"),
-		"the rows so far are as they were verified; run 'sp audit verify', and read a copy that nothing else can write")
-	again := batcher{take: func(batch []byte) error {
-		if sha256.Sum256(batch) != due[0] {
-			return changed
-		}
-		if err := yield(batch); err != nil {
-			return err
-		}
-		if due = due[1:]; len(due) == 0 {
-			return errReplayed
-		}
-		return nil
-	}}
-	selector := l.selection.start.clone()
-	request := offline(l.request)
-	request.Visit = func(e *verify.Entry) error {
-		if e.Record.Sequence() <= l.selection.after || !selector.wants(e.Record) {
-			return nil
-		}
-		return again.add(e.Record)
-	}
-	switch _, err := evidence.Check(ctx, request); {
-	case len(due) == 0:
-		return nil
-	case err != nil:
-		return fmt.Errorf("reading the journal again: %w", err)
-	}
-	return changed
-}
-
 // offline returns a request to check the same journal again, without the stores.
 func offline(r evidence.Request) evidence.Request {
-	return evidence.Request{Source: r.Source, Trust: r.Trust, Offline: true}
+	return evidence.Request{Source: r.Source, Trust: r.Trust, Trusted: r.Trusted, Offline: true}
 }

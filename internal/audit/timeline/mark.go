@@ -38,6 +38,12 @@ func (m *Mark) weaken(other Mark) {
 	}
 }
 
+// mayInform reports whether a row with another mark can repeat what this record
+// says, without lending it more trust than it has.
+func (m Mark) mayInform(row Mark) bool {
+	return m.Proof == Proven || m.Proof == row.Proof || row.Proof == Unproven
+}
+
 // A marker marks records by the verifier's result.
 type marker struct {
 	result   *verify.Result

@@ -12,13 +12,13 @@ func (l *Log) notices(through uint64) []*Row {
 	var rows []*Row
 	for _, f := range l.Verdict.Findings {
 		if l.selection.selector.spans(f.Sequence, f.Through) {
-			rows = append(rows, &Row{Type: TypeDamage, Sequence: f.Sequence, Mark: l.marker.unproven(), Finding: &f})
+			rows = append(rows, &Row{Type: TypeDamage, Origin: l.Origin, Sequence: f.Sequence, Mark: l.marker.unproven(), Finding: &f})
 		}
 	}
 	for _, step := range l.selection.steps {
 		if step.sequence <= through && l.query.View == Timeline {
 			rows = append(rows, &Row{
-				Type: TypeClockStep, Sequence: step.sequence, Time: timeOf(step.time), Mark: l.marker.mark(step.sequence),
+				Type: TypeClockStep, Origin: l.Origin, Sequence: step.sequence, Time: timeOf(step.time), Mark: l.marker.mark(step.sequence),
 				Flags: []Flag{FlagClockStep}, Note: ClockStep(step.back),
 			})
 		}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"strconv"
+	"time"
 
 	"github.com/spoor-audit/spoor/chain"
 	"github.com/spoor-audit/spoor/internal/event"
@@ -21,6 +22,7 @@ func (a *assembler) operationEvent(s *keyState, it *item) {
 	a.queue.grow(r, it.weight)
 	op := r.Operation
 	op.Records = append(op.Records, a.last)
+	op.include(a.lastTime)
 	op.weaken(a.marker.mark(a.last))
 	// One of the session's lost records may have been part of this operation.
 	if s.lostAt > op.Sequence || s.lostAt > 0 && e.Request == nil && op.Action == "" {
@@ -31,13 +33,88 @@ func (a *assembler) operationEvent(s *keyState, it *item) {
 		return
 	}
 	op.apply(e, a.query.BodyBytes)
+	s.inform(op)
 	switch {
 	case e.Type == event.Intent:
 		op.State = event.StateIndeterminate
+		op.Sent = new(a.lastTime)
+		op.intended = true
+		a.moveHere(r)
 	case e.Type == event.Outcome && e.Result != nil:
 		op.BodyRef = BodyRefPrefix + strconv.FormatUint(a.last, 10)
+		op.Finished = new(a.lastTime)
+		if op.State == event.StateFailed || op.State == event.StateDenied {
+			op.Sent = nil
+		}
+		if !op.intended {
+			a.moveHere(r)
+		}
 		a.endOperation(s, r)
 	}
+}
+
+// moveHere makes a row stand at the current record, and so after any approval
+// that it waited for.
+func (a *assembler) moveHere(r *Row) {
+	if r.Sequence == a.last {
+		return
+	}
+	a.queue.remove(r)
+	r.Sequence = a.last
+	r.Time = a.lastTime
+	r.Digest = a.lastDigest
+	a.add(r)
+}
+
+// inform tells an operation what only its session's records say: who asked, and
+// who gave the approval that it runs under.
+func (s *keyState) inform(op *Operation) {
+	if s.row == nil {
+		return
+	}
+	session := s.row.Session
+	if agent := session.Verified; agent != nil && s.startMark.mayInform(op.Mark) {
+		op.Executable = agent.Executable
+		op.Directory = agent.Directory
+	}
+	sameDecision := op.Scope == event.ScopeSession && op.Approval == session.Approval
+	if op.By == nil && sameDecision && s.approvalMark.mayInform(op.Mark) {
+		op.By = session.By
+	}
+}
+
+// include widens the time that an operation took. A clock can go back.
+func (op *Operation) include(t time.Time) {
+	if t.Before(op.from) {
+		op.from = t
+	}
+	if t.After(op.until) {
+		op.until = t
+	}
+}
+
+// lastUntil lets an operation that has no outcome last as long as its session.
+func (op *Operation) lastUntil(lastEvent time.Time, closed bool) {
+	op.include(lastEvent)
+	if !closed {
+		op.until = time.Time{}
+	}
+}
+
+// Waited returns how long it took from asking to sending.
+func (op *Operation) Waited() time.Duration {
+	if op.Sent == nil {
+		return 0
+	}
+	return max(0, op.Sent.Sub(op.Time))
+}
+
+// writes goes by the method where the record does not have the catalog's word.
+func writes(q *event.Request) bool {
+	if q.ReadOnly != nil {
+		return !*q.ReadOnly
+	}
+	return q.Method != "GET" && q.Method != "HEAD"
 }
 
 // unknownEvent handles an action event that a later release may write. It could
@@ -60,9 +137,9 @@ func (a *assembler) beginOperation(s *keyState, e *event.Event) *Row {
 	r := a.newRow(TypeOperation, s)
 	r.waiting = true
 	r.Operation = &Operation{
-		ID: e.Operation, SessionID: s.sessionID, Sequence: r.Sequence, Time: r.Time, Args: noArgs,
+		ID: e.Operation, SessionID: s.sessionID, Origin: a.origin, Sequence: r.Sequence, Time: r.Time, Args: noArgs, Writes: true,
 		Decision: Decision{Approval: NoApproval}, State: event.StateQueued, Records: make([]uint64, 0, 2),
-		Mark: s.mark,
+		Mark: s.mark, from: r.Time, until: r.Time,
 	}
 	if s.pending == nil {
 		s.pending = map[string]*Row{}
@@ -88,6 +165,7 @@ func (op *Operation) apply(e *event.Event, bodyBytes int) {
 	if q := e.Request; q != nil {
 		op.Action, op.Credential, op.Destination, op.Method = q.Action, q.Credential, q.Destination, q.Method
 		op.Command, op.ClaimedReason, op.Repeats = q.Command, cmp.Or(q.ClaimedReason, op.ClaimedReason), cmp.Or(q.Repeats, op.Repeats)
+		op.Writes = writes(q)
 		if len(q.Args) > 0 {
 			op.Args = q.Args
 		}

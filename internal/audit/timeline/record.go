@@ -21,6 +21,7 @@ import (
 
 // A Record is one record in full.
 type Record struct {
+	Origin    string    `json:"origin"`
 	Sequence  uint64    `json:"sequence"`
 	Time      time.Time `json:"time"`
 	Journal   string    `json:"journal"`
@@ -65,6 +66,7 @@ func Find(ctx context.Context, request evidence.Request, sequences []uint64) ([]
 	}
 	for _, r := range found {
 		marker := newMarker(verdict)
+		r.Origin = originOf(request, verdict)
 		r.Mark = marker.mark(r.Sequence)
 		if adoption, err := chain.ParseAdoption(r.Bytes); err == nil {
 			r.Note = marker.adoptionNote(r.Sequence, adoption)

@@ -3,7 +3,8 @@
 //
 // [Open] verifies the journal and sets aside the records that a query needs
 // (selection.go). [Log.Rows] decrypts them in parallel (decode.go) and joins them
-// into rows (assemble.go). So the verdict is known before the first row.
+// into rows (assemble.go). So the verdict is known before the first row. [OpenAll]
+// and [Merge] do the same for several logs.
 //
 // Every string in a row is hostile text.
 package timeline
@@ -12,6 +13,7 @@ import (
 	"encoding/json"
 	"time"
 
+	"github.com/spoor-audit/spoor/chain"
 	"github.com/spoor-audit/spoor/internal/event"
 	"github.com/spoor-audit/spoor/verify"
 )
@@ -48,9 +50,13 @@ const (
 
 // A Row is one line of a view.
 type Row struct {
-	Type      string
-	Sequence  uint64 // of its first record
+	Type   string
+	Origin string // of its log
+	// Sequence, Time and Digest are those of the record at which the row stands.
+	// For an operation that is its intent, or else its outcome, or else its first.
+	Sequence  uint64
 	Time      time.Time
+	Digest    chain.Digest // zero for damage and for a clock step
 	SessionID string
 	Mark
 	Flags []Flag
@@ -147,6 +153,7 @@ const (
 // A Session is one run of one program.
 type Session struct {
 	ID        string     `json:"session_id"`
+	Origin    string     `json:"origin"`
 	Started   time.Time  `json:"started"`
 	Ended     *time.Time `json:"ended"`
 	EndReason string     `json:"end_reason"`
@@ -167,15 +174,26 @@ type Session struct {
 
 // An Operation is one request, from its first record to its outcome.
 type Operation struct {
-	ID          string          `json:"operation_id"`
-	SessionID   string          `json:"session_id"`
-	Sequence    uint64          `json:"sequence"`
-	Time        time.Time       `json:"time"`
+	ID        string `json:"operation_id"`
+	SessionID string `json:"session_id"`
+	Origin    string `json:"origin"`
+	// Sequence and Time are those of its first record, when it was asked for.
+	Sequence uint64    `json:"sequence"`
+	Time     time.Time `json:"time"`
+	// Sent is nil if the request never left, and Finished if there is no outcome.
+	Sent     *time.Time `json:"sent"`
+	Finished *time.Time `json:"finished"`
+	// Executable and Directory are the agent's, as the kernel gave them.
+	Executable string `json:"executable,omitempty"`
+	Directory  string `json:"directory,omitempty"`
+
 	Action      string          `json:"action"`
 	Credential  string          `json:"credential"`
 	Destination string          `json:"destination"`
 	Method      string          `json:"method"`
 	Args        json.RawMessage `json:"args"`
+	// Writes is true unless the action is known to be read-only.
+	Writes bool `json:"writes"`
 	Decision
 	State      event.State `json:"state"`
 	Status     *int        `json:"status"`
@@ -196,6 +214,10 @@ type Operation struct {
 	// Body is the start of what the agent was given back, if the query asks.
 	Body    string  `json:"-"`
 	Absence Absence `json:"-"`
+
+	// from and until bound the time that it took. until is zero if it may still go on.
+	from, until time.Time
+	intended    bool
 }
 
 // BodyRefPrefix goes before an outcome's sequence in what the agent is told.

@@ -13,7 +13,7 @@ import (
 const (
 	batchBytes = 64 << 10
 	// maxHeldBytes is how much of a journal is kept from the verifying pass. A
-	// larger selection is read again.
+	// larger selection is read again. Logs that are read together share it.
 	maxHeldBytes = 16 << 20
 	// minClockStep is just under the least correction that NTP makes as a step.
 	minClockStep = 100 * time.Millisecond
@@ -116,24 +116,27 @@ type selection struct {
 	start    *selector // as it was before the pass
 	selector *selector
 	after    uint64 // records up to here were shown already
+	room     int    // for held batches
+	spool    *spool // may be nil
 
 	batcher      batcher
 	held         [][]byte
 	heldBytes    int
 	fingerprints [][sha256.Size]byte
+	spooled      []extent // of the batches that have a fingerprint, unless the spool failed
 	steps        []clockStep
 	last         uint64
 	lastTime     int64
 }
 
-func newSelection(start *selector, after uint64) *selection {
-	s := &selection{start: start, after: after}
+func newSelection(start *selector, after uint64, room int, spool *spool) *selection {
+	s := &selection{start: start, after: after, room: room, spool: spool}
 	s.reset()
 	return s
 }
 
 func (s *selection) reset() {
-	*s = selection{start: s.start, after: s.after, selector: s.start.clone(), batcher: batcher{take: s.hold}, lastTime: math.MinInt64}
+	*s = selection{start: s.start, after: s.after, room: s.room, spool: s.spool, selector: s.start.clone(), batcher: batcher{take: s.hold}, lastTime: math.MinInt64}
 }
 
 func (s *selection) visit(e *verify.Entry) error {
@@ -158,9 +161,12 @@ func (s *selection) visit(e *verify.Entry) error {
 
 func (s *selection) hold(batch []byte) error {
 	s.held, s.heldBytes = append(s.held, batch), s.heldBytes+len(batch)
-	if s.heldBytes > maxHeldBytes {
+	if s.heldBytes > s.room {
 		for _, b := range s.held {
 			s.fingerprints = append(s.fingerprints, sha256.Sum256(b))
+			if at, ok := s.spool.put(b); ok {
+				s.spooled = append(s.spooled, at)
+			}
 		}
 		s.held = nil
 	}

@@ -17,7 +17,7 @@ func (a *assembler) touchSession(s *keyState, weight int) {
 		s.row = a.newRow(TypeSession, s)
 		s.row.waiting = true
 		s.row.Session = &Session{
-			ID: s.sessionID, Sequence: a.last, Started: a.lastTime, Decision: Decision{Approval: NoApproval},
+			ID: s.sessionID, Origin: a.origin, Sequence: a.last, Started: a.lastTime, Decision: Decision{Approval: NoApproval},
 			Capabilities: []string{}, Mark: s.mark,
 		}
 		a.add(s.row)
@@ -39,22 +39,26 @@ func (a *assembler) sessionEvent(s *keyState, it *item) {
 	}
 	r.Event, r.Flags = e, a.flagsOf(e)
 	if r.Session != nil {
-		r.Session.apply(r)
+		s.apply(r)
 	}
 	a.add(r)
 	a.queue.grow(r, it.weight)
 }
 
-func (s *Session) apply(r *Row) {
+// apply takes over what an event says about its session.
+func (k *keyState) apply(r *Row) {
+	s := r.Session
 	switch e := r.Event; e.Type {
 	case event.SessionStart:
 		s.Verified, s.Claimed = e.Verified, e.Claimed
+		k.startMark = r.Mark
 	case event.SessionApproval:
 		// Authority that was once given stays on the row, whatever came later.
 		if e.Approval == nil || s.Approval == event.Approved && e.Approval.Decision != event.Approved {
 			return
 		}
 		s.update(e.Approval)
+		k.approvalMark = r.Mark
 		if s.Approval == event.Approved {
 			s.Capabilities = append(s.Capabilities, e.Approval.Capabilities...)
 			slices.Sort(s.Capabilities)

@@ -59,9 +59,7 @@ func operationLines(op *timeline.Operation) []string {
 	lines := []string{join(" · ",
 		join(" → ", cmp.Or(short(op.Action), "(request unknown)"), join(" in ", result(op), took(op))),
 		join(" ", short(target(op)), short(op.Command)), prefixed("credential ", op.Credential), args)}
-	if op.Scope == event.ScopeCall {
-		lines = append(lines, describeDecision(op.Decision))
-	}
+	lines = append(lines, describeDecision(op.Decision))
 	if op.SecretEchoed {
 		lines = append(lines, "the service echoed a secret, which was removed")
 	}
@@ -188,5 +186,8 @@ func describeFilter(f timeline.Filter, sessionID string, zone *time.Location) st
 	add("credential", f.Credentials...)
 	add("destination", f.Destinations...)
 	add("state", strings.Fields(strings.Trim(fmt.Sprint(f.States), "[]"))...)
+	if f.Writes {
+		parts = append(parts, "writes")
+	}
 	return strings.Join(parts, ", ")
 }

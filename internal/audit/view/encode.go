@@ -38,6 +38,7 @@ func rowJSON(v timeline.View, r *timeline.Row) any {
 		Sequence  uint64     `json:"sequence"`
 		Time      *time.Time `json:"time"`
 		SessionID string     `json:"session_id"`
+		Origin    string     `json:"origin"`
 		deeper
 		*timeline.Decision
 		Capabilities []string        `json:"capabilities,omitempty"`
@@ -45,7 +46,7 @@ func rowJSON(v timeline.View, r *timeline.Row) any {
 		Note         string          `json:"note,omitempty"`
 		timeline.Mark
 		Flags []timeline.Flag `json:"flags,omitempty"`
-	}{Type: r.Type, Sequence: r.Sequence, SessionID: r.SessionID, deeper: deeper{r.Event}, Finding: r.Finding, Note: note(r), Mark: r.Mark, Flags: r.Flags}
+	}{Type: r.Type, Origin: r.Origin, Sequence: r.Sequence, SessionID: r.SessionID, deeper: deeper{r.Event}, Finding: r.Finding, Note: note(r), Mark: r.Mark, Flags: r.Flags}
 	if !r.Time.IsZero() {
 		row.Time = &r.Time
 	}
@@ -55,30 +56,33 @@ func rowJSON(v timeline.View, r *timeline.Row) any {
 	return row
 }
 
+// laterCSVHeader comes last, since a released column keeps its place.
+const laterCSVHeader = "origin,sent,finished,decided_by,executable,directory,writes"
+
 var csvHeaders = map[timeline.View]string{
-	timeline.Sessions: "session_id,started,ended,end_reason,approval,capabilities,actions,verified,claimed,sequence,proof,covered",
-	timeline.Actions:  "operation_id,session_id,sequence,time,action,credential,destination,method,args,approval,state,status,error,duration_ms,command,body_ref,flags,proof,covered",
-	timeline.Timeline: "type,operation_id,session_id,sequence,time,action,credential,destination,method,args,approval,state,status,error,duration_ms,description,flags,proof,covered",
+	timeline.Sessions: "session_id,started,ended,end_reason,approval,capabilities,actions,verified,claimed,sequence,proof,covered,origin,decided_by,directory",
+	timeline.Actions:  "operation_id,session_id,sequence,time,action,credential,destination,method,args,approval,state,status,error,duration_ms,command,body_ref,flags,proof,covered," + laterCSVHeader,
+	timeline.Timeline: "type,operation_id,session_id,sequence,time,action,credential,destination,method,args,approval,state,status,error,duration_ms,description,flags,proof,covered," + laterCSVHeader,
 }
 
 // rowCSV returns the fields that csvHeaders names.
 func rowCSV(v timeline.View, r *timeline.Row) []string {
-	sequence := strconv.FormatUint(r.Sequence, 10)
 	if s := r.Session; v == timeline.Sessions {
 		return []string{
 			s.ID, stamp(s.Started), optional(s.Ended, stamp), s.EndReason, s.Approval, strings.Join(s.Capabilities, " "), strconv.Itoa(s.Actions),
-			optional(s.Verified, compact), optional(s.Claimed, compact), sequence, string(r.Proof), optional(r.Covered, strconv.FormatBool),
+			optional(s.Verified, compact), optional(s.Claimed, compact), compact(r.Sequence), string(r.Proof), optional(r.Covered, strconv.FormatBool),
+			r.Origin, actor(s.By), agentOf(r).Directory,
 		}
 	}
 	op := r.Operation
-	if op == nil {
-		op = &timeline.Operation{}
-		if r.Event != nil {
-			op.Decision = timeline.DecisionOf(r.Event.Approval)
-		}
+	writes := ""
+	if op != nil {
+		writes = strconv.FormatBool(op.Writes)
+	} else {
+		op = asOperation(r)
 	}
 	fields := []string{
-		r.Type, op.ID, r.SessionID, sequence, stamp(r.Time), op.Action, op.Credential, op.Destination, op.Method, string(op.Args),
+		r.Type, op.ID, r.SessionID, compact(op.Sequence), stamp(op.Time), op.Action, op.Credential, op.Destination, op.Method, string(op.Args),
 		op.Approval, string(op.State), optional(op.Status, strconv.Itoa), op.Error, optional(op.DurationMS, compact),
 	}
 	if v == timeline.Actions {
@@ -86,7 +90,22 @@ func rowCSV(v timeline.View, r *timeline.Row) []string {
 	} else {
 		fields = append(fields, strings.Join(Lines(r), " | "))
 	}
-	return append(fields, FlagList(r), string(r.Proof), optional(r.Covered, strconv.FormatBool))
+	return append(fields, FlagList(r), string(r.Proof), optional(r.Covered, strconv.FormatBool),
+		r.Origin, optional(op.Sent, stamp), optional(op.Finished, stamp), actor(op.By), op.Executable, op.Directory, writes)
+}
+
+// asOperation fills the columns that another row shares with an operation.
+func asOperation(r *timeline.Row) *timeline.Operation {
+	op := &timeline.Operation{Sequence: r.Sequence, Time: r.Time}
+	if r.Event == nil {
+		return op
+	}
+	op.Decision = timeline.DecisionOf(r.Event.Approval)
+	if agent := r.Event.Verified; agent != nil {
+		op.Executable = agent.Executable
+		op.Directory = agent.Directory
+	}
+	return op
 }
 
 // FlagList returns the flags with spaces between them.
@@ -124,11 +143,11 @@ func recordJSON(r *timeline.Record) any {
 	}{r, describeClear(r)}
 }
 
-var recordCSVHeader = []string{"sequence", "time", "journal", "kind", "file", "offset", "length", "digest", "session_id", "proof", "covered", "event", "note"}
+var recordCSVHeader = []string{"sequence", "time", "journal", "kind", "file", "offset", "length", "digest", "session_id", "proof", "covered", "event", "note", "origin"}
 
 func recordCSV(r *timeline.Record) []string {
 	return []string{
 		compact(r.Sequence), stamp(r.Time), r.Journal, r.Kind, r.File, compact(r.Offset), compact(r.Length), r.Digest,
-		r.SessionID, string(r.Proof), optional(r.Covered, strconv.FormatBool), string(r.Event), describeClear(r),
+		r.SessionID, string(r.Proof), optional(r.Covered, strconv.FormatBool), string(r.Event), describeClear(r), r.Origin,
 	}
 }

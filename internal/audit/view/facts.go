@@ -49,10 +49,16 @@ func (f *Facts) operation(op *timeline.Operation) {
 	f.add("result", result(op))
 	f.add("detail", detail(op))
 	f.add("unknown events", unknownEvents(op))
+	f.add("asked", stamp(op.Time))
+	f.add("waited", waited(op))
+	f.add("sent", optional(op.Sent, stamp))
+	f.add("finished", optional(op.Finished, stamp))
 	f.add("took", took(op))
 	if op.SecretEchoed {
 		f.add("secret echoed", "the service sent a secret back, which was removed")
 	}
+	f.add("agent", op.Executable)
+	f.add("directory", op.Directory)
 	f.add("credential", op.Credential)
 	f.add("method", op.Method)
 	f.add("destination", op.Destination)
@@ -104,6 +110,7 @@ func (f *Facts) event(e *event.Event) {
 func (f *Facts) process(who string, p *event.Process) {
 	f.add(who+"executable", p.Executable)
 	f.add(who+"kind", kindWarning(p))
+	f.add(who+"directory", p.Directory)
 	f.add(who+"sha256", p.SHA256)
 	f.add(who+"version", p.Version)
 	f.add(who+"package", p.Package)
@@ -120,6 +127,7 @@ func (f *Facts) process(who string, p *event.Process) {
 // recordFacts describes a record, with its time in the given zone.
 func recordFacts(r *timeline.Record, zone *time.Location) Facts {
 	var f Facts
+	f.add("origin", r.Origin)
 	f.add("sequence", strconv.FormatUint(r.Sequence, 10))
 	f.add("time", r.Time.In(zone).Format("2006-01-02 15:04:05.000 MST"))
 	f.add("proof", Word(r.Mark)+": "+Meanings[Word(r.Mark)])

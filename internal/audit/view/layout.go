@@ -36,6 +36,8 @@ func plain(c table.Column, live int, text func(*row) string) column {
 }
 
 var (
+	originColumn = plain(table.Column{Title: "ORIGIN", Shrink: 16}, 0, func(r *row) string { return r.Origin })
+
 	sequenceColumn = plain(table.Column{Title: "SEQ", Right: true}, 7, func(r *row) string { return strconv.FormatUint(r.Sequence, 10) })
 
 	proofColumn = column{
@@ -59,7 +61,7 @@ func timeColumn(title string) column {
 }
 
 func sessionColumn(drop int) column {
-	shown := func(p *printer) bool { return p.Log.SessionID == "" || p.view == timeline.Sessions }
+	shown := func(p *printer) bool { return p.sessionID == "" || p.view == timeline.Sessions }
 	return column{
 		Column: table.Column{Title: "SESSION", Optional: true, Shrink: len(sampleID), Drop: drop},
 		cell: func(p *printer, r *row) table.Cell {
@@ -80,6 +82,9 @@ func sessionColumn(drop int) column {
 func titleColumn(title string) column {
 	return column{Column: table.Column{Title: title, Shrink: len(event.StateIndeterminate)}, live: len(event.StateIndeterminate), cell: func(_ *printer, r *row) table.Cell {
 		style := styles[Title(r)]
+		if r.Operation != nil && hasErrorStatus(r.Operation) {
+			style = term.Yellow
+		}
 		if r.IsLoss() || isGrave(r) {
 			style = term.Red
 		}
@@ -112,7 +117,9 @@ var layouts = map[timeline.View]layout{
 			}
 			return text
 		}),
+		plain(table.Column{Title: "WAITED", Right: true, Optional: true, Drop: 7}, 6, func(r *row) string { return waited(r.Operation) }),
 		plain(table.Column{Title: "TOOK", Right: true, Drop: 5}, 6, func(r *row) string { return took(r.Operation) }),
+		plain(table.Column{Title: "DECIDED BY", Shrink: 10, Drop: 3}, 10, func(r *row) string { return decider(r.Operation.By) }),
 		plain(table.Column{Title: "CREDENTIAL", Shrink: 12, Drop: 4}, 16, func(r *row) string { return r.Operation.Credential }),
 		plain(table.Column{Title: "DESTINATION", Shrink: 36, Drop: 3}, 60, func(r *row) string { return target(r.Operation) }),
 	},
@@ -121,8 +128,10 @@ var layouts = map[timeline.View]layout{
 		plain(table.Column{Title: "LASTED", Right: true, Drop: 3}, 11, lasted),
 		plain(table.Column{Title: "END", Shrink: len(timeline.EndNotRecorded)}, len(timeline.EndNotRecorded), func(r *row) string { return r.Session.EndReason }),
 		plain(table.Column{Title: "APPROVAL", Shrink: 9, Drop: 2}, 9, func(r *row) string { return r.Session.Approval }),
+		plain(table.Column{Title: "DECIDED BY", Shrink: 10, Drop: 5}, 10, func(r *row) string { return decider(r.Session.By) }),
 		plain(table.Column{Title: "ACTIONS", Right: true, Drop: 1}, 0, func(r *row) string { return strconv.Itoa(r.Session.Actions) }),
 		{Column: table.Column{Title: "VERIFIED", Shrink: 10}, live: 32, cell: executable},
+		{Column: table.Column{Title: "DIRECTORY", Shrink: 10, Optional: true, Drop: 2}, live: 24, cell: directory},
 		plain(table.Column{Title: "CLAIMED", Shrink: 20, Drop: 4}, 24, func(r *row) string { return Claim(r.Session.Claimed) }),
 	},
 }
@@ -134,9 +143,13 @@ func lasted(r *row) string {
 	return duration(r.Session.Ended.Sub(r.Session.Started).Milliseconds())
 }
 
-// executable keeps the end of a path where there is no room for all of it.
-func executable(p *printer, r *row) table.Cell {
-	name := cmp.Or(r.Session.Verified, &event.Process{}).Executable
+func agentOf(r *row) *event.Process { return cmp.Or(r.Session.Verified, &event.Process{}) }
+
+func executable(p *printer, r *row) table.Cell { return p.pathCell(agentOf(r).Executable) }
+func directory(p *printer, r *row) table.Cell  { return p.pathCell(agentOf(r).Directory) }
+
+// pathCell keeps the end of a path where there is no room for all of it.
+func (p *printer) pathCell(name string) table.Cell {
 	if p.narrow() && strings.Count(name, "/") > 1 {
 		name = "…/" + path.Base(name)
 	}

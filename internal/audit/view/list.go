@@ -26,27 +26,30 @@ type Listing struct {
 	Scope string
 	// Summary describes the rows that were last read.
 	Summary *Summary
-	Log     *timeline.Log
+	// Logs has at least one log, and each has a verdict. A row names its own by Origin.
+	Logs []*timeline.Log
 
 	opts       *Options
 	view       timeline.View
+	sessionID  string // of all rows, if they have only one
 	identities []age.Identity
-	// shown is the verdict that the person has seen, if any.
+	// shown is the first log's verdict as the person has seen it, if they have.
 	shown *evidence.Verdict
 }
 
-// List verifies a journal and writes the rows that the query asks for.
+// List verifies the logs and writes the rows that the query asks for.
 func List(ctx context.Context, opts *Options, query timeline.Query) error {
-	log, err := opts.open(ctx, query)
-	if log == nil {
+	logs, err := opts.open(ctx, query)
+	if logs == nil {
 		return err
 	}
-	l := &Listing{opts: opts, view: query.View, Log: log, Scope: describeFilter(query.Filter, log.SessionID, opts.Zone)}
+	l := &Listing{opts: opts, view: query.View, Logs: logs, sessionID: sessionOf(logs)}
+	l.Scope = describeFilter(query.Filter, l.sessionID, opts.Zone)
 	if err == nil {
 		l.identities, err = opts.identities()
 	}
 	if err != nil {
-		return opts.abandon(log.Verdict, err)
+		return l.end(err)
 	}
 	if opts.Follow {
 		var stop func()
@@ -55,16 +58,22 @@ func List(ctx context.Context, opts *Options, query timeline.Query) error {
 		context.AfterFunc(ctx, stop) // a second signal kills
 	}
 	if !opts.verdictInOutput() {
-		l.shown, err = log.Verdict, log.Verdict.WriteText(opts.Stderr)
+		err = l.WriteVerdicts(opts.Stderr)
 	}
 	err = cmp.Or(err, opts.write(func(w io.Writer) error { return l.write(ctx, w) }))
 	if err == nil {
 		err = l.conclude()
 	}
-	if l.shown != log.Verdict {
-		return opts.abandon(log.Verdict, err)
+	return l.end(err)
+}
+
+func sessionOf(logs []*timeline.Log) string {
+	for _, log := range logs {
+		if log.SessionID != logs[0].SessionID {
+			return ""
+		}
 	}
-	return end(log.Verdict, err)
+	return logs[0].SessionID
 }
 
 func (l *Listing) write(ctx context.Context, w io.Writer) error {
@@ -87,11 +96,11 @@ func (l *Listing) write(ctx context.Context, w io.Writer) error {
 // Read passes the rows to use, and sums them up. If idle is set and the options
 // say to follow, it goes on with the rows to come, and calls idle before it waits.
 func (l *Listing) Read(ctx context.Context, use func(*timeline.Row) error, idle func() error) error {
-	rows := l.Log.Rows(ctx, l.identities)
+	rows := timeline.Merge(ctx, l.Logs, l.identities)
 	if l.opts.Follow && idle != nil {
-		rows = l.Log.Follow(ctx, l.identities, idle)
+		rows = l.Logs[0].Follow(ctx, l.identities, idle)
 	}
-	l.Summary = newSummary()
+	l.Summary = newSummary(len(l.Logs) > 1)
 	for r, err := range rows {
 		if err != nil {
 			return err
@@ -101,7 +110,10 @@ func (l *Listing) Read(ctx context.Context, use func(*timeline.Row) error, idle 
 			return err
 		}
 	}
-	l.Summary.Unopened = l.Log.Unopened
+	for _, log := range l.Logs {
+		l.Summary.NotForIdentity += log.Unopened.NotForIdentity
+		l.Summary.Unreadable += log.Unopened.Unreadable
+	}
 	return nil
 }
 
@@ -162,8 +174,7 @@ func (l *Listing) writeTable(ctx context.Context, w io.Writer) error {
 }
 
 func (l *Listing) writeHeading(w io.Writer) error {
-	l.shown = l.Log.Verdict
-	if err := l.shown.WriteText(w); err != nil {
+	if err := l.WriteVerdicts(w); err != nil {
 		return err
 	}
 	var facts Facts
@@ -184,8 +195,5 @@ func (l *Listing) conclude() error {
 	if unopened := l.Summary.NotShown(); unopened != "" {
 		fmt.Fprintln(l.opts.Stderr, "not shown:", unopened)
 	}
-	if v := l.Log.Verdict; !v.Valid() {
-		return fmt.Errorf("the evidence is damaged: first broken sequence %d (%s)", v.FirstBroken(), v.Findings[0].Cause)
-	}
-	return l.Summary.Err()
+	return cmp.Or(l.damage(), l.Summary.Err())
 }

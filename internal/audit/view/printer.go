@@ -1,6 +1,7 @@
 package view
 
 import (
+	"cmp"
 	"io"
 	"maps"
 	"slices"
@@ -34,6 +35,9 @@ type printer struct {
 
 func newPrinter(w io.Writer, l *Listing) *printer {
 	p := &printer{w: w, Listing: l, width: term.Width(w), layout: layouts[l.view], marked: l.opts.Follow}
+	if len(l.Logs) > 1 {
+		p.layout = slices.Concat(layout{originColumn}, p.layout)
+	}
 	for _, c := range p.layout {
 		if l.opts.Follow {
 			c.Reserve += c.live
@@ -45,6 +49,14 @@ func newPrinter(w io.Writer, l *Listing) *printer {
 }
 
 func (p *printer) narrow() bool { return p.width > 0 && p.width < roomy }
+
+// origin is empty if there is only one log.
+func (p *printer) origin(r *timeline.Row) string {
+	if len(p.Logs) == 1 {
+		return ""
+	}
+	return r.Origin
+}
 
 func (p *printer) cells(r *timeline.Row) []table.Cell {
 	cells := make([]table.Cell, len(p.layout))
@@ -94,7 +106,7 @@ func (p *printer) Begin() {
 // Print prints a row.
 func (p *printer) Print(r *timeline.Row) error {
 	if p.isRemark(r) {
-		p.table.Rule(table.Cell{Text: strings.TrimSpace(Title(r)+" "+r.SessionID) + ": " + Lines(r)[0], Style: term.Red})
+		p.table.Rule(table.Cell{Text: join(" ", Title(r), p.origin(r), r.SessionID) + ": " + Lines(r)[0], Style: term.Red})
 		return p.table.Err()
 	}
 	if t := r.Time.In(p.opts.Zone); !t.IsZero() {
@@ -108,13 +120,31 @@ func (p *printer) Print(r *timeline.Row) error {
 	var remarks []table.Cell
 	if p.view == timeline.Timeline {
 		lines := Lines(r)
+		if op := r.Operation; op != nil {
+			lines = slices.Insert(lines, 1, p.times(op))
+		}
 		cells[len(cells)-1] = table.Cell{Text: lines[0], OneLine: r.Operation != nil}
 		for _, line := range lines[1:] {
-			remarks = append(remarks, table.Cell{Text: line})
+			if line != "" {
+				remarks = append(remarks, table.Cell{Text: line})
+			}
 		}
 	}
 	p.table.Row(cells, remarks...)
 	return p.table.Err()
+}
+
+// times tells an operation's course, unless the row's own time says it all.
+func (p *printer) times(op *timeline.Operation) string {
+	day := cmp.Or(op.Sent, op.Finished, &op.Time).In(p.opts.Zone).Format(time.DateOnly)
+	clock := func(t time.Time) string {
+		return strings.TrimPrefix(t.In(p.opts.Zone).Format(time.DateTime+".000"), day+" ")
+	}
+	if len(op.Records) == 1 && op.Sent == nil {
+		return ""
+	}
+	return join(", ", "asked "+clock(op.Time), prefixed("waited ", waited(op)),
+		prefixed("sent ", optional(op.Sent, clock)), prefixed("finished ", optional(op.Finished, clock)))
 }
 
 // End explains the marks that were used.

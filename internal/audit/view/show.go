@@ -24,6 +24,12 @@ import (
 // Show verifies a journal and writes in full the record that target names by
 // its sequence or body_ref, or each record of the operation that it names.
 func Show(ctx context.Context, opts *Options, target string) error {
+	if len(opts.Inputs) > 1 {
+		return hint.With(exit.Usagef("a sequence names a record of one log, and these are %d", len(opts.Inputs)), "give --origin with the row's origin")
+	}
+	if err := opts.Inputs[0].Err; err != nil {
+		return err
+	}
 	identities := sync.OnceValues(opts.identities)
 	sequences, verdict, err := resolveTarget(ctx, opts, target, identities)
 	if err != nil {
@@ -35,6 +41,7 @@ func Show(ctx context.Context, opts *Options, target string) error {
 	if err != nil {
 		return opts.abandon(verdict, err)
 	}
+	verdict.NoVerdict = errors.Join(opts.Inputs[0].Doubt, verdict.NoVerdict)
 	// What is in the clear is shown even if an event cannot be read.
 	var unreadable error
 	if slices.ContainsFunc(records, (*timeline.Record).Encrypted) {
@@ -67,10 +74,11 @@ func resolveTarget(ctx context.Context, opts *Options, target string, identities
 	if strings.HasPrefix(target, "ses_") {
 		return nil, nil, hint.With(exit.Usagef("%s is a session, not a record", target), "run 'sp audit timeline %s'", target)
 	}
-	log, err := opts.open(ctx, timeline.Query{View: timeline.Actions, Filter: timeline.Filter{Operation: number}})
+	logs, err := opts.open(ctx, timeline.Query{View: timeline.Actions, Filter: timeline.Filter{Operation: number}})
 	if err != nil {
 		return nil, nil, err
 	}
+	log := logs[0]
 	keys, err := identities()
 	if err != nil {
 		return nil, log.Verdict, err

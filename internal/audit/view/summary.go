@@ -23,6 +23,8 @@ type Highlight struct {
 	// reason, host or executable.
 	First []uint64
 	Kinds Tally
+
+	origins []string // of First, if there are several logs
 }
 
 // highlights is in the order in which they deserve attention.
@@ -48,16 +50,21 @@ type Summary struct {
 	Operations int
 	// Credentials and Destinations count the operations that were let through.
 	States, Credentials, Destinations Tally
+	// Writes counts, by action, those of them that are not read-only.
+	Writes Tally
+	// Errors counts, by status, the completed operations that did not succeed.
+	Errors Tally
 	// Marks counts rows by [Word].
 	Marks Tally
 	timeline.Unopened
 
+	several    bool // logs
 	sessions   map[string]struct{}
 	highlights []Highlight
 }
 
-func newSummary() *Summary {
-	return &Summary{sessions: map[string]struct{}{}, highlights: slices.Clone(highlights)}
+func newSummary(several bool) *Summary {
+	return &Summary{several: several, sessions: map[string]struct{}{}, highlights: slices.Clone(highlights)}
 }
 
 func (s *Summary) add(r *timeline.Row) {
@@ -71,12 +78,21 @@ func (s *Summary) add(r *timeline.Row) {
 		if op.State != event.StateDenied && op.State != event.StateQueued {
 			s.Credentials.add(op.Credential)
 			s.Destinations.add(Host(op))
+			if op.Writes {
+				s.Writes.add(cmp.Or(op.Action, "(request unknown)"))
+			}
+		}
+		if hasErrorStatus(op) {
+			s.Errors.add(result(op))
 		}
 	}
 	for _, flag := range r.Flags {
 		h := &s.highlights[slices.IndexFunc(s.highlights, func(h Highlight) bool { return h.Flag == flag })]
 		if h.Count++; h.Count <= listed {
 			h.First = append(h.First, r.Sequence)
+			if s.several {
+				h.origins = append(h.origins, r.Origin)
+			}
 		}
 		h.Kinds.add(kindOf(r, flag))
 	}
@@ -123,7 +139,14 @@ func (h Highlight) String() string {
 	if len(h.Kinds) > 0 {
 		text += ": " + h.Kinds.String() + ";"
 	}
-	text += " at sequence " + joinNumbers(h.First)
+	places := make([]string, len(h.First))
+	for i, sequence := range h.First {
+		places[i] = fmt.Sprint(sequence)
+		if i < len(h.origins) {
+			places[i] += " of " + h.origins[i]
+		}
+	}
+	text += " at sequence " + strings.Join(places, ", ")
 	if h.Count > len(h.First) {
 		text += ", …"
 	}
@@ -157,6 +180,12 @@ func (s *Summary) facts() Facts {
 		operations += ": " + s.States.list(len(timeline.States))
 	}
 	f.add("summary", operations)
+	if failures := s.Errors.total(); failures > 0 {
+		f.add("answers", fmt.Sprintf("%d with success, %d with an error status: %s", s.States[string(event.StateCompleted)]-failures, failures, s.Errors))
+	}
+	if s.Operations > 0 {
+		f.add("writes", join(": ", fmt.Sprint(s.Writes.total(), " let through"), s.Writes.String()))
+	}
 	f.add("credentials used", s.Credentials.String())
 	f.add("destinations", s.Destinations.String())
 	for _, h := range s.Highlights() {
@@ -186,6 +215,13 @@ func (t *Tally) add(name string) {
 		name = "(others)"
 	}
 	(*t)[name]++
+}
+
+func (t Tally) total() (sum int) {
+	for _, count := range t {
+		sum += count
+	}
+	return sum
 }
 
 // Sorted lists the names, the most frequent first.

@@ -33,7 +33,8 @@ const (
 
 // Options say what a view reads, and where and how it writes.
 type Options struct {
-	Request evidence.Request
+	// Inputs has at least one log.
+	Inputs  []timeline.Input
 	Secrets secret.Flags
 	// Home is the user's own, if there is one.
 	Home home.Home
@@ -50,11 +51,17 @@ type Options struct {
 
 // Check refuses options that do not go together, or that would harm the evidence.
 func (o *Options) Check() error {
-	if o.Output != "" && isWithin(o.Output, o.Request.Source.Path) {
-		return exit.Usagef("-o %s would write into the evidence; name a file elsewhere", o.Output)
+	for _, in := range o.Inputs {
+		if o.Output != "" && isWithin(o.Output, in.Source.Path) {
+			return exit.Usagef("-o %s would write into the evidence; name a file elsewhere", o.Output)
+		}
 	}
-	if o.Follow && (o.Format == HTML || o.Request.Source.Bundle) {
+	source := o.Inputs[0].Source
+	if o.Follow && (o.Format == HTML || source.Bundle) {
 		return exit.Usagef("--follow goes with neither a report nor a bundle")
+	}
+	if o.Follow && (len(o.Inputs) > 1 || source.Mirror) {
+		return exit.Usagef("--follow reads one live journal, and neither several logs nor a mirror")
 	}
 	return nil
 }
@@ -74,7 +81,11 @@ func isWithin(path, outer string) bool {
 // identities falls back on the user's home, whose audit identity also reads a
 // copy or a restored journal. It may prompt.
 func (o *Options) identities() ([]age.Identity, error) {
-	for _, h := range []home.Home{o.Request.Source.Home, o.Home} {
+	var homes []home.Home
+	for _, in := range o.Inputs {
+		homes = append(homes, in.Source.Home)
+	}
+	for _, h := range append(homes, o.Home) {
 		if _, err := os.Stat(h.AuditIdentity()); h != "" && err == nil {
 			return secret.AuditIdentities(h, o.Secrets)
 		}
@@ -108,28 +119,47 @@ func (o *Options) warnIfExposed() {
 // verdictInOutput reports whether the person sees the verdict on stdout.
 func (o *Options) verdictInOutput() bool { return o.Format == Table && o.Output == "" }
 
-// request shows progress until finish is called.
+// request returns that for the first log. It shows progress until finish is called.
 func (o *Options) request() (request evidence.Request, finish func()) {
-	request = o.Request
+	request = o.Inputs[0].Request
 	request.Progress, finish = term.Progress(o.Stderr, "verifying")
 	return request, finish
 }
 
-func (o *Options) open(ctx context.Context, query timeline.Query) (*timeline.Log, error) {
+// open verifies the logs. With an error it returns those that have a verdict.
+func (o *Options) open(ctx context.Context, query timeline.Query) ([]*timeline.Log, error) {
+	if len(o.Inputs) > 1 {
+		progress, finish := term.Progress(o.Stderr, "verifying")
+		defer finish()
+		return timeline.OpenAll(ctx, o.Inputs, query, progress)
+	}
+	if err := o.Inputs[0].Err; err != nil {
+		return nil, err
+	}
 	request, finish := o.request()
 	defer finish()
-	return timeline.Open(ctx, request, query)
+	log, err := timeline.Open(ctx, request, query)
+	if log == nil {
+		return nil, err
+	}
+	log.Verdict.NoVerdict = errors.Join(o.Inputs[0].Doubt, log.Verdict.NoVerdict)
+	return []*timeline.Log{log}, err
 }
 
 // abandon ends a view that has printed nothing. Damage is still reported.
 func (o *Options) abandon(v *evidence.Verdict, err error) error {
-	if _, usage := errors.AsType[timeline.MatchError](err); usage {
-		err = exit.With(exit.Usage, err)
-	}
+	err = asUsage(err)
 	if v != nil && !v.Valid() {
 		err = errors.Join(err, v.WriteText(o.Stderr))
 	}
 	return end(v, err)
+}
+
+func asUsage(err error) error {
+	if _, usage := errors.AsType[timeline.MatchError](err); usage {
+		return exit.With(exit.Usage, err)
+	}
+	return err
 }
 
 // end ranks damage over any other failure.

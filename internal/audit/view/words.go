@@ -116,6 +116,33 @@ func took(op *timeline.Operation) string {
 	return duration(*op.DurationMS)
 }
 
+// waited returns the time from asking to sending, if there was any.
+func waited(op *timeline.Operation) string {
+	if op.Waited() == 0 {
+		return ""
+	}
+	return duration(op.Waited().Milliseconds())
+}
+
+// hasErrorStatus reports whether the service answered with anything but success.
+func hasErrorStatus(op *timeline.Operation) bool {
+	switch {
+	case op.State != event.StateCompleted || op.Status == nil:
+		return false
+	case isCommand(op):
+		return *op.Status != 0
+	}
+	return *op.Status/100 != 2
+}
+
+// decider names only the user behind a decision.
+func decider(a *event.Actor) string {
+	if a == nil {
+		return ""
+	}
+	return user(a.User, a.UID)
+}
+
 // describeDecision says what was decided, by whom, and how long that took.
 func describeDecision(d timeline.Decision) string {
 	if d.Approval == timeline.NoApproval {
@@ -163,7 +190,7 @@ func process(p *event.Process) string {
 		return ""
 	}
 	return join(", ", short(p.Executable), prefixed("version ", p.Version), "pid "+strconv.Itoa(p.PID), user(prefixed("user ", p.User), p.UID),
-		prefixed("sha256 ", table.Clip(p.SHA256, 12)), prefixed("package ", p.Package), signing(p.Signing), kindWarning(p))
+		prefixed("in ", short(p.Directory)), prefixed("sha256 ", table.Clip(p.SHA256, 12)), prefixed("package ", p.Package), signing(p.Signing), kindWarning(p))
 }
 
 // Claim returns the name and version that a client gave, in quotes.

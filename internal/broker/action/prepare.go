@@ -116,6 +116,7 @@ func (s *Set) describe(tool string, call *catalog.Call) event.Request {
 	}
 	if call.Entry != nil {
 		request.Credential, request.Method = call.Entry.Credential, call.Entry.Method
+		request.ReadOnly = new(call.Entry.ReadOnly)
 	}
 	return request
 }

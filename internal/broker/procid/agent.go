@@ -59,6 +59,7 @@ func identifyParent(child *process, shim *run) (*Agent, error) {
 	if err != nil {
 		return nil, err
 	}
+	facts.Directory = agent.directory()
 	a := &Agent{Verified: facts, Command: parent.command(), agent: agent, shim: shim}
 	// Only if both runs have lasted until now are the facts theirs.
 	if err := errors.Join(agent.check(), shim.check()); err != nil {

@@ -13,6 +13,7 @@ import (
 // From XNU's proc_info.h.
 const (
 	callPIDInfo        = 2
+	flavorDirectories  = 9  // PROC_PIDVNODEPATHINFO
 	flavorPath         = 11 // PROC_PIDPATHINFO
 	flavorInfoWithID   = 18 // PROC_PIDT_BSDINFOWITHUNIQID
 	maxPathBytes       = 4096
@@ -37,6 +38,12 @@ type processInfo struct {
 }
 
 var _ [processInfoBytes]byte = [unsafe.Sizeof(processInfo{})]byte{}
+
+// A vnodePath is a struct vnode_info_path.
+type vnodePath struct {
+	_    [152]byte
+	path [1024]byte
+}
 
 // A process is known by an id that the kernel never gives out twice.
 type process struct {
@@ -94,6 +101,15 @@ func (p *process) path() (string, error) {
 		return "", err
 	}
 	return unix.ByteSliceToString(buffer[:]), nil
+}
+
+// directory returns the working directory, or nothing if the kernel hides it.
+func (p *process) directory() string {
+	var directories struct{ working, _ vnodePath } // the other is its root
+	if pidInfo(p.pid, flavorDirectories, unsafe.Pointer(&directories), unsafe.Sizeof(directories)) != nil {
+		return ""
+	}
+	return unix.ByteSliceToString(directories.working.path[:])
 }
 
 func (p *process) parent() (*process, error) {

@@ -75,10 +75,29 @@ func (p *process) exists() bool {
 	return err == nil
 }
 
-func (p *process) path() (path string, err error) {
+func (p *process) path() (string, error) { return p.link("exe") }
+
+// directory returns the working directory, or nothing if the kernel hides it.
+func (p *process) directory() string {
+	path, err := p.link("cwd")
+	if err != nil {
+		return ""
+	}
+	// In a mount namespace of its own, a process can give any folder any path.
+	var here unix.Stat_t
+	there, err := p.stat("cwd")
+	same := err == nil && unix.Stat(path, &here) == nil && here.Dev == there.Dev && here.Ino == there.Ino
+	deleted := err == nil && there.Nlink == 0 && strings.HasSuffix(path, " (deleted)")
+	if same || deleted {
+		return path
+	}
+	return path + " (path not confirmed)"
+}
+
+func (p *process) link(name string) (path string, err error) {
 	err = control(p.dir, func(dir int) error {
 		buffer := make([]byte, unix.PathMax)
-		n, err := unix.Readlinkat(dir, "exe", buffer)
+		n, err := unix.Readlinkat(dir, name, buffer)
 		path = string(buffer[:max(n, 0)])
 		return err
 	})

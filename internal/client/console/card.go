@@ -101,6 +101,7 @@ func (s *sheet) verified(agent *event.Process, session string) {
 	default:
 		s.prose("kind", term.Yellow, agent.Kind+": its hash says nothing about what it runs")
 	}
+	s.field("directory", agent.Directory)
 	s.field("sha256", agent.SHA256)
 	s.provenance(agent)
 	user := strconv.Itoa(agent.UID)

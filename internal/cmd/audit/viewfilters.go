@@ -35,6 +35,7 @@ func (f *filterFlags) register(cmd *cobra.Command) {
 	flags.StringSliceVar(&f.filter.Credentials, "credential", nil, "only operations with one of these credential `IDS`; * is a wildcard")
 	flags.StringArrayVar(&f.filter.Destinations, "destination", nil, "only operations whose destination contains `TEXT` (repeatable)")
 	flags.StringSliceVar(&f.states, "state", nil, "only operations in one of these `STATES`: "+strings.Join(stateNames(), ", "))
+	flags.BoolVar(&f.filter.Writes, "writes", false, "only operations that are not read-only")
 	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("state", cobra.FixedCompletions(stateNames(), cobra.ShellCompDirectiveNoFileComp)))
 }
 

@@ -6,6 +6,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/spoor-audit/spoor/internal/audit/evidence"
+	"github.com/spoor-audit/spoor/internal/audit/timeline"
 	"github.com/spoor-audit/spoor/internal/audit/view"
 	"github.com/spoor-audit/spoor/internal/cmd/cli"
 	"github.com/spoor-audit/spoor/internal/ui/exit"
@@ -16,6 +18,7 @@ import (
 // writes.
 type readingFlags struct {
 	view.Options
+	request   evidence.Request
 	journal   string
 	formats   []string
 	json, utc bool
@@ -27,9 +30,9 @@ func (f *readingFlags) register(cmd *cobra.Command, html bool) {
 	}
 	flags := cmd.Flags()
 	flags.StringVar(&f.journal, "journal", "", "read the home, journal folder or bundle at `PATH` (default the home)")
-	flags.StringVar(&f.Request.Trust, "trust", "", "the trust `FILE`, from a copy kept off this machine")
-	cli.StoreFlags(flags, &f.Request.Stores)
-	tsaCAFlag(flags, &f.Request.TSACA)
+	flags.StringVar(&f.request.Trust, "trust", "", "the trust `FILE`, from a copy kept off this machine")
+	cli.StoreFlags(flags, &f.request.Stores)
+	tsaCAFlag(flags, &f.request.TSACA)
 	cli.SecretFlags(cmd.Flags(), &f.Secrets)
 	flags.StringVar(&f.Format, "format", "", "`FORMAT`: "+strings.Join(f.formats, ", ")+" (default table, or what the name after -o suggests)")
 	flags.BoolVar(&f.json, "json", false, "short for --format json")
@@ -53,9 +56,10 @@ func (f *readingFlags) resolve(cmd *cobra.Command) (err error) {
 	if f.journal != "" {
 		path = []string{f.journal}
 	}
-	if f.Request.Source, err = locatePath(cmd, path); err != nil {
+	if f.request.Source, err = locatePath(cmd, path); err != nil {
 		return err
 	}
+	f.Inputs = []timeline.Input{{Request: f.request}}
 	f.Home, _ = cli.Home(cmd) // a copy of a journal is read without one
 	f.Stdout, f.Stderr = cmd.OutOrStdout(), cmd.ErrOrStderr()
 	if f.Zone = time.Local; f.utc {

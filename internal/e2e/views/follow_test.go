@@ -106,6 +106,8 @@ func TestFollowingOneSessionEndsWithIt(t *testing.T) {
 	s.End("idle")
 	j.Seal()
 	f.next("proven", "completed own → 200")
+	f.next("asked", "sent", "finished")
+	f.next("approved for the session")
 	f.next("ended idle")
 	f.wait(0)
 }

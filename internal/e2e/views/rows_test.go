@@ -56,8 +56,8 @@ func TestActions(t *testing.T) {
 	out := view(t, script.WriteDay(t).Journal, 0, "actions", "--json")
 	expectRows(t, out, "operation_id action approval approval_waited_ms state status error duration_ms proof",
 		"op_status status approved completed 200 25 proven",
-		"op_deploy deploy approved 12000 completed 200 25 proven",
 		"op_denied delete none denied not-approved 0 proven",
+		"op_deploy deploy approved 12000 completed 200 25 proven",
 		"op_echo whoami approved completed 401 0 proven",
 		"op_failed status approved failed dns 0 proven",
 		"op_waiting deploy none queued proven",
@@ -76,7 +76,7 @@ func TestTimelineOfOneSession(t *testing.T) {
 		"TIME CET", "2026-03-03 10:00:00 connected verified: /usr/bin/editor, pid 4242", `claimed, not verified: "editor"`,
 		"approved for the session after 4.2 s by dev", "actions: status, deploy",
 		"completed status → 200 in 25 ms · GET https://api.example.com/v1/status", "change credential by dev", "rotated deploy-read",
-		"deploy → 200", "approved for the call after 12.0 s", "denied delete → not-approved", "the approval does not cover it",
+		"denied delete → not-approved", "the approval does not cover it", "deploy → 200", "approved for the call after 12.0 s",
 		"the service echoed a secret", "violation repeated-sequence", "ended violation")
 	for _, elsewhere := range []string{"vault unlock", "restart", "first time", "clock", "PROOF"} {
 		if strings.Contains(out.Stdout, elsewhere) {
@@ -94,7 +94,7 @@ func TestTimelineOfAllSessions(t *testing.T) {
 	out := view(t, day.Journal, 0, "timeline", "--json")
 	expectRows(t, out, "type session_id operation_id approval flags",
 		"broker-start", "vault-unlock", "session-start ses_alpha [new-executable]", "session-approval ses_alpha approved",
-		"operation ses_alpha op_status approved", "change", "operation ses_alpha op_deploy approved", "operation ses_alpha op_denied none [denied]",
+		"operation ses_alpha op_status approved", "change", "operation ses_alpha op_denied none [denied]", "operation ses_alpha op_deploy approved",
 		"operation ses_alpha op_echo approved [secret-echoed]", "operation ses_alpha op_failed approved", "violation ses_alpha [replay]", "session-end ses_alpha",
 		"session-start ses_beta", "session-approval ses_beta approved", "operation ses_beta op_waiting none", "operation ses_beta op_restart approved [indeterminate]",
 		"adoption [unclean-stop]", "no-end ses_beta [no-end]", "broker-start", "clock-step [clock-step]",
@@ -120,13 +120,13 @@ func TestFilters(t *testing.T) {
 	for flags, want := range map[string]string{
 		"--state denied,FAILED":                      "op_denied op_failed",
 		"--action status --session ses_a":            "op_status op_failed",
-		"--action de* --action whoami":               "op_deploy op_denied op_echo op_waiting",
+		"--action de* --action whoami":               "op_denied op_deploy op_echo op_waiting",
 		"--credential echo.example.net-token":        "op_echo",
 		"--destination EXAMPLE.net":                  "op_echo op_failed",
 		"--since 2026-03-03T10:00:00Z":               "op_waiting op_restart",
 		"--until 2026-03-03T09:00:04Z":               "op_status op_early", // the second follows a clock step
 		"--until 2026-03-03T09:30":                   "op_early",
-		"--until 2026-03-03T09:30 --utc --session a": "op_status op_deploy op_denied op_echo op_failed",
+		"--until 2026-03-03T09:30 --utc --session a": "op_status op_denied op_deploy op_echo op_failed",
 		"--until 2026-03-03 --state queued":          "op_waiting",
 		"--since 2026-03-04":                         "",
 	} {

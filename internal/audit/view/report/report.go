@@ -50,7 +50,7 @@ func Write(ctx context.Context, w io.Writer, l *view.Listing) error {
 	if err := l.Read(ctx, r.Add, nil); err != nil {
 		return err
 	}
-	verdict := l.Log.Verdict
+	verdict := l.Logs[0].Verdict
 	var text strings.Builder
 	if err := verdict.WriteText(&text); err != nil {
 		return err
