@@ -27,7 +27,7 @@ func (v *Verdict) checkBundle(ctx context.Context, req Request, trust *checkpoin
 	}
 	report, err := bundle.Verify(ctx, req.Source.Path, trust, req.Visit)
 	if errors.Is(err, bundle.ErrNotBundle) {
-		return hint.With(fmt.Errorf("%s: %w", req.Source.Path, bundle.ErrNotBundle), "name a home, a journal folder, or a file from 'sp audit bundle'")
+		return hint.With(fmt.Errorf("%s: %w", req.Source.Path, bundle.ErrNotBundle), "name a home, a journal folder, a zip, tar, tar.gz or tar.zst of one, or a file from 'sp audit bundle'")
 	} else if err != nil {
 		return err
 	}

@@ -85,7 +85,7 @@ func (v *Verdict) checkJournal(ctx context.Context, req Request, trust *checkpoi
 		return exit.Usagef("--policy, --max-lag and --tsa-ca are about checkpoints, so they need --store")
 	}
 	var notes []string
-	if trust == nil && (req.Source.Home != "" || len(opened) > 0) {
+	if trust == nil && (req.Source.isHome() || len(opened) > 0) {
 		if trust, err = req.Source.localTrust(); err != nil {
 			notes = append(notes, "ignored the trust file beside the journal: "+err.Error())
 		}
@@ -130,8 +130,8 @@ func (v *Verdict) checkJournal(ctx context.Context, req Request, trust *checkpoi
 
 // localTrust stands in for --trust. It returns nil if no trust file is at hand.
 func (s Source) localTrust() (*checkpoint.Trust, error) {
-	if h := s.OwnHome(); hasTrustFile(h) {
-		return trust.Read(h.Trust())
+	if own, err := s.OwnTrust(); own != nil || err != nil {
+		return own, err
 	}
 	origin, _, _ := chain.ReadOrigin(s.Journal) // no trust file has the empty origin
 	return s.userTrust(origin.Name), nil
@@ -195,7 +195,7 @@ func (v *Verdict) weighWitnesses(cosignatures []checkpoint.Cosignature, shortfal
 func (s Source) Explain(err error) error {
 	if errors.Is(err, verify.ErrNoJournal) {
 		return hint.With(fmt.Errorf("no journal at %s", s.Path),
-			"name a home or a journal folder, or make one with 'sp init'; if this one was deleted, --trust and --store will show that")
+			"name a home, a journal folder or an archive of one, or make one with 'sp init'; if this one was deleted, --trust and --store will show that")
 	}
 	if _, newer := errors.AsType[*chain.VersionError](err); newer {
 		return hint.With(err, "verify it with a newer release of Spoor")

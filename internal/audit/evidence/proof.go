@@ -8,7 +8,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"os"
 
 	"github.com/spoor-audit/spoor/chain"
 	"github.com/spoor-audit/spoor/checkpoint"
@@ -22,18 +21,18 @@ import (
 	"github.com/spoor-audit/spoor/verify"
 )
 
-// Prove proves that a record of the journal folder dir is in a stored checkpoint.
+// Prove proves that a record of the journal is in a stored checkpoint.
 // That is no verdict on the journal, which may be damaged elsewhere. The warning,
 // if any, tells of another branch.
-func Prove(ctx context.Context, dir string, sequence uint64, opened []export.Store, trust *checkpoint.Trust, basis *Basis) (proof *checkpoint.Proof, warning string, err error) {
-	journal := os.DirFS(dir)
+func Prove(ctx context.Context, source Source, sequence uint64, opened []export.Store, trust *checkpoint.Trust, basis *Basis) (proof *checkpoint.Proof, warning string, err error) {
+	journal := source.Journal
 	// The stores' checkpoints would make a mistyped path look like a rollback.
 	if _, err := chain.ReadHead(journal); errors.Is(err, fs.ErrNotExist) {
-		return nil, "", hint.With(fmt.Errorf("no journal with a head at %s", dir), "name the journal with --journal, or run 'sp audit verify'")
+		return nil, "", hint.With(fmt.Errorf("no journal with a head at %s", source.Path), "name the journal with --journal, or run 'sp audit verify'")
 	}
 	stored, warning, err := readFor(ctx, journal, opened, trust, basis)
 	if err != nil {
-		return nil, "", Source{Path: dir}.Explain(err)
+		return nil, "", source.Explain(err)
 	}
 	signed, short := basis.Choose(ctx, stored, sequence)
 	if signed == nil {
@@ -85,10 +84,10 @@ func proveRecord(journal fs.FS, sequence uint64, signed []byte) (*checkpoint.Pro
 	return proof, err
 }
 
-// IsAdopted reports whether a record of the journal folder dir was adopted after
+// IsAdopted reports whether a record of the journal was adopted after
 // a crash. A checkpoint covers such a record like any other, so no proof shows it.
-func IsAdopted(ctx context.Context, dir string, sequence uint64) (bool, error) {
-	result, err := verify.Journal(ctx, os.DirFS(dir), verify.Options{})
+func IsAdopted(ctx context.Context, journal fs.FS, sequence uint64) (bool, error) {
+	result, err := verify.Journal(ctx, journal, verify.Options{})
 	if result == nil {
 		return false, fmt.Errorf("cannot tell whether record %d was adopted after a crash: %w", sequence, err)
 	}

@@ -11,26 +11,26 @@ import (
 	"slices"
 
 	"github.com/spoor-audit/spoor/chain"
-	"github.com/spoor-audit/spoor/checkpoint"
-	"github.com/spoor-audit/spoor/internal/audit/trust"
+	"github.com/spoor-audit/spoor/internal/audit/archive"
 	"github.com/spoor-audit/spoor/internal/hint"
 	"github.com/spoor-audit/spoor/internal/host/home"
 )
 
 // A Source is what a PATH argument names.
 type Source struct {
-	Path    string    // of the journal folder or the bundle
+	Path    string    // of the journal folder, the archive or the bundle
 	Journal fs.FS     // nil for a bundle
 	Home    home.Home // empty unless PATH is a home
 	Bundle  bool
-	Mirror  bool // the journal is read from the store that Path names
+	Mirror  bool             // the journal is read from the store that Path names
+	Archive *archive.Archive // nil unless PATH is one
 	// UserHome is the home that --home or the environment names, if that is known.
 	UserHome home.Home
 }
 
-// Locate tells a home from a bare journal folder and from a bundle. A path that
-// does not exist is a journal with nothing in it, since a store may prove that
-// there should be one.
+// Locate tells apart a home, a bare journal folder, an archive of either and a
+// bundle. A path that does not exist is a journal with nothing in it, since a store
+// may prove that there should be one.
 func Locate(path string) (Source, error) {
 	info, err := os.Stat(path)
 	switch {
@@ -39,7 +39,7 @@ func Locate(path string) (Source, error) {
 	case err != nil:
 		return Source{}, err
 	case info.Mode().IsRegular():
-		return Source{Path: path, Bundle: true}, nil
+		return locateFile(path)
 	case !info.IsDir():
 		return Source{}, fmt.Errorf("%s is neither a folder nor a plain file", path)
 	}
@@ -59,6 +59,17 @@ func Locate(path string) (Source, error) {
 	return OfHome(h), nil
 }
 
+// locateFile leaves it to the check of a bundle to say that a file is none either.
+func locateFile(path string) (Source, error) {
+	a, err := archive.Open(path)
+	if errors.Is(err, archive.ErrNotArchive) {
+		return Source{Path: path, Bundle: true}, nil
+	} else if err != nil {
+		return Source{}, err
+	}
+	return Source{Path: path, Journal: a.Journal, Archive: a}, nil
+}
+
 // OfHome returns the source for what is known to be a home, whatever it holds.
 func OfHome(h home.Home) Source {
 	return Source{Path: h.Journal(), Journal: os.DirFS(h.Journal()), Home: h}
@@ -76,32 +87,4 @@ func HoldsNoJournal(journal fs.FS) bool {
 	listing, err := chain.List(journal)
 	_, headErr := fs.Lstat(journal, chain.HeadPath)
 	return err == nil && len(listing.Segments) == 0 && errors.Is(headErr, fs.ErrNotExist)
-}
-
-// OwnHome returns the home that the journal lies in, or "" if there is none.
-func (s Source) OwnHome() home.Home {
-	if abs, err := filepath.Abs(s.Path); s.Home == "" && err == nil && filepath.Base(abs) == chain.JournalPath {
-		if h := home.Home(filepath.Dir(abs)); hasTrustFile(h) {
-			return h
-		}
-	}
-	return s.Home
-}
-
-// hasTrustFile wants a plain file, since anything else could block the reader.
-func hasTrustFile(h home.Home) bool {
-	info, err := os.Stat(h.Trust())
-	return h != "" && err == nil && info.Mode().IsRegular()
-}
-
-// userTrust returns the trust file of the user's home, if it is for this log.
-// That serves a bundle, or a copy of the journal, on the machine that it is from.
-func (s Source) userTrust(origin string) *checkpoint.Trust {
-	if !hasTrustFile(s.UserHome) {
-		return nil
-	}
-	if trusted, err := trust.Read(s.UserHome.Trust()); err == nil && trusted.Origin == origin {
-		return trusted
-	}
-	return nil
 }

@@ -8,7 +8,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"slices"
 	"time"
 
@@ -74,15 +73,16 @@ func (r *Run) needs(store export.Store) export.History {
 	return need
 }
 
-// Do exports a journal folder, by default with the trust file and the key of h.
+// Do exports a journal, by default with the trust file and the key of h.
 // It returns what kept it from checking or from signing.
-func (r *Run) Do(ctx context.Context, h home.Home, journal string, progress io.Writer) (err error) {
+func (r *Run) Do(ctx context.Context, h home.Home, source evidence.Source, progress io.Writer) (err error) {
+	journal := source.Path
 	noJournal := hint.With(fmt.Errorf("there is no journal in %s", journal), "give the path of a home or a journal folder, or make a home with 'sp init'")
 	// The home's checkpoints would make a mistyped PATH look like a rollback.
-	if r.asked.Trust == "" && journal != h.Journal() && evidence.HoldsNoJournal(os.DirFS(journal)) {
+	if r.asked.Trust == "" && journal != h.Journal() && evidence.HoldsNoJournal(source.Journal) {
 		return noJournal
 	}
-	r.Options.Journal = os.DirFS(journal)
+	r.Options.Journal = source.Journal
 	if r.Options.Trust, err = trust.Read(cmp.Or(r.asked.Trust, h.Trust())); err != nil {
 		return err
 	}

@@ -16,7 +16,6 @@ import (
 	"github.com/spoor-audit/spoor/internal/audit/evidence"
 	"github.com/spoor-audit/spoor/internal/audit/timeline"
 	"github.com/spoor-audit/spoor/internal/host/file"
-	"github.com/spoor-audit/spoor/internal/host/home"
 	"github.com/spoor-audit/spoor/internal/host/secret"
 	"github.com/spoor-audit/spoor/internal/ui/exit"
 	"github.com/spoor-audit/spoor/internal/ui/safetext"
@@ -36,8 +35,6 @@ type Options struct {
 	// Inputs has at least one log.
 	Inputs  []timeline.Input
 	Secrets secret.Flags
-	// Home is the user's own, if there is one.
-	Home home.Home
 
 	Format string
 	Zone   *time.Location
@@ -78,19 +75,16 @@ func isWithin(path, outer string) bool {
 	return false
 }
 
-// identities falls back on the user's home, whose audit identity also reads a
-// copy or a restored journal. It may prompt.
+// identities may prompt.
 func (o *Options) identities() ([]age.Identity, error) {
-	var homes []home.Home
+	source := o.Inputs[0].Source
 	for _, in := range o.Inputs {
-		homes = append(homes, in.Source.Home)
-	}
-	for _, h := range append(homes, o.Home) {
-		if _, err := os.Stat(h.AuditIdentity()); h != "" && err == nil {
-			return secret.AuditIdentities(h, o.Secrets)
+		if in.Source.HasIdentity() {
+			source = in.Source
+			break
 		}
 	}
-	return secret.AuditIdentities("", o.Secrets)
+	return source.Identities(o.Secrets)
 }
 
 // write lets fill write to stdout or the output file, which only its owner may

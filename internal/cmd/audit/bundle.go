@@ -4,8 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
-	"path/filepath"
 	"strings"
 
 	"filippo.io/age"
@@ -57,7 +55,7 @@ Anyone with the log's trust file can check the bundle offline, with
 	flags := cmd.Flags()
 	flags.StringArrayVar(&opts.recipients, "recipient", nil, "the `AGE` public key of someone who may read the session; may be repeated")
 	flags.StringVarP(&opts.output, "output", "o", "", "the `FILE` to write")
-	flags.StringVar(&opts.journal, "journal", "", "a home or a bare journal folder at `PATH` (default: the home)")
+	flags.StringVar(&opts.journal, "journal", "", "the home, journal folder or archive at `PATH` (default: the home)")
 	flags.StringVar(&opts.request.Trust, "trust", "", "the trust `FILE` (default: the home's)")
 	basisFlags(cmd, &opts.basis)
 	flags.BoolVar(&opts.json, "json", false, "print the result as one JSON object")
@@ -74,7 +72,7 @@ func runBundle(cmd *cobra.Command, prefix string, opts bundleOptions) error {
 	if err := opts.basis.Load(); err != nil {
 		return err
 	}
-	identities, err := secret.AuditIdentities(opts.request.Source.Home, opts.secret)
+	identities, err := opts.request.Source.Identities(opts.secret)
 	if err != nil {
 		return err
 	}
@@ -121,46 +119,28 @@ func (o *bundleOptions) prepare(cmd *cobra.Command, prefix string) ([]age.Recipi
 	if _, err := o.request.Stores.OpenSome(); err != nil {
 		return nil, err
 	}
-	recipients, err := secret.ParseRecipients(o.recipients)
+	recipients, err := parseRecipients(o.recipients)
+	if err != nil {
+		return nil, err
+	}
+	if o.request.Source, err = locateJournal(cmd, optionalPath(o.journal)); err != nil {
+		return nil, err
+	}
+	return recipients, checkOutput(o.output, o.request.Source, "a bundle", func() bool {
+		_, err := bundle.ReadKey(cmd.Context(), o.output)
+		return err == nil
+	})
+}
+
+func parseRecipients(typed []string) ([]age.Recipient, error) {
+	recipients, err := secret.ParseRecipients(typed)
 	if err == nil {
 		err = event.CheckRecipients(recipients)
 	}
 	if err != nil {
 		return nil, exit.With(exit.Usage, err)
 	}
-	var path []string
-	if o.journal != "" {
-		path = append(path, o.journal)
-	}
-	if o.request.Source, err = locatePath(cmd, path); err != nil {
-		return nil, err
-	}
-	if o.request.Source.Bundle {
-		return nil, exit.Usagef("%s is a file, and a bundle is made from a journal folder", o.journal)
-	}
-	return recipients, o.checkOutput(cmd)
-}
-
-// checkOutput keeps a slip after -o from destroying a key, or changing the evidence.
-func (o *bundleOptions) checkOutput(cmd *cobra.Command) error {
-	output, err := filepath.Abs(o.output)
-	if err != nil {
-		return err
-	}
-	journal, _ := os.Stat(o.request.Source.Path) // verifying reports a missing one
-	for _, dir := range []string{filepath.Dir(output), filepath.Dir(filepath.Dir(output))} {
-		if info, err := os.Stat(dir); err == nil && os.SameFile(info, journal) {
-			return exit.Usagef("%s lies inside the journal; write the bundle elsewhere", o.output)
-		}
-	}
-	info, err := os.Lstat(output)
-	if err != nil || info.Mode().IsRegular() && info.Size() == 0 {
-		return nil
-	}
-	if _, err := bundle.ReadKey(cmd.Context(), output); err != nil || !info.Mode().IsRegular() {
-		return exit.Usagef("%s exists and is not a bundle; choose another name", o.output)
-	}
-	return nil
+	return recipients, nil
 }
 
 // verifyJournal shows the verdict only if that stands in the way. With --checkpoint,

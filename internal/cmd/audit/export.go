@@ -48,9 +48,9 @@ func newExportCommand() *cobra.Command {
 		Long: `Verify the journal, prove that it extends what each store and witness holds,
 and add a signed checkpoint. On damage, a rollback or a fork, nothing is shipped.
 
-PATH is a home or a journal folder, and defaults to the home. The broker may be
-running, locked or stopped. A run starts at the segment of the newest stored
-checkpoint; --full starts at record 1.`,
+PATH is a home, a journal folder or an archive of one, and defaults to the home.
+The broker may be running, locked or stopped. A run starts at the segment of the
+newest stored checkpoint; --full starts at record 1.`,
 		Example: `  sp audit export --store /mnt/backup/spoor --mirror
   sp audit export --store 's3://audit/spoor?region=eu-west-1' --mirror --retain 400d --policy witnesses.txt`,
 		Args: cobra.MaximumNArgs(1),
@@ -65,9 +65,9 @@ func runExport(cmd *cobra.Command, opts exportOptions, args []string) error {
 	if err != nil {
 		return err
 	}
-	h, journal, err := exportSource(cmd, args)
+	h, source, err := exportSource(cmd, args)
 	if err == nil {
-		err = run.Do(cmd.Context(), h, journal, cmd.ErrOrStderr())
+		err = run.Do(cmd.Context(), h, source, cmd.ErrOrStderr())
 	}
 	if exit.HasCode(err, exit.Usage) {
 		return err
@@ -88,24 +88,22 @@ func runExport(cmd *cobra.Command, opts exportOptions, args []string) error {
 	return nil
 }
 
-// exportSource returns the absolute journal folder that the arguments name, which need
-// not exist, and the home whose trust file and key go with it.
-func exportSource(cmd *cobra.Command, args []string) (h home.Home, journal string, err error) {
+// exportSource returns the journal that the arguments name, which need not exist,
+// with an absolute path, and the home whose trust file and key go with it.
+func exportSource(cmd *cobra.Command, args []string) (h home.Home, source evidence.Source, err error) {
 	if len(args) == 0 {
 		h, err = cli.Home(cmd)
-		return h, h.Journal(), err
-	} else if args[0] == "" {
-		return "", "", exit.Usagef("PATH is empty")
+		return h, evidence.OfHome(h), err
 	}
-	source, err := evidence.Locate(args[0])
+	source, err = locatePath(cmd, args)
 	if err != nil || source.Home != "" {
-		return source.Home, source.Path, err
+		return source.Home, source, err
 	} else if source.Bundle {
-		return "", "", exit.Usagef("%s is a file; export takes a home or a journal folder", args[0])
+		return "", source, notJournal(source)
 	}
-	journal, err = filepath.Abs(source.Path)
+	source.Path, err = filepath.Abs(source.Path)
 	if h = source.OwnHome(); h == "" && err == nil {
 		h, err = cli.Home(cmd)
 	}
-	return h, journal, err
+	return h, source, err
 }

@@ -24,3 +24,24 @@ func locatePath(cmd *cobra.Command, args []string) (evidence.Source, error) {
 	source.UserHome = h
 	return source, err
 }
+
+// locateJournal is locatePath for a command that a bundle is of no use to.
+func locateJournal(cmd *cobra.Command, args []string) (evidence.Source, error) {
+	source, err := locatePath(cmd, args)
+	if err == nil && source.Bundle {
+		err = notJournal(source)
+	}
+	return source, err
+}
+
+func notJournal(source evidence.Source) error {
+	return exit.Usagef("%s is a file, and no zip or tar; this command takes a home, a journal folder or an archive of one", source.Path)
+}
+
+// optionalPath turns the value of --journal into the PATH argument.
+func optionalPath(flag string) []string {
+	if flag == "" {
+		return nil
+	}
+	return []string{flag}
+}

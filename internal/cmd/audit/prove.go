@@ -16,6 +16,7 @@ import (
 	"github.com/spoor-audit/spoor/internal/audit/trust"
 	"github.com/spoor-audit/spoor/internal/cmd/cli"
 	"github.com/spoor-audit/spoor/internal/host/file"
+	"github.com/spoor-audit/spoor/internal/host/home"
 	"github.com/spoor-audit/spoor/internal/ui/exit"
 	"github.com/spoor-audit/spoor/internal/ui/safetext"
 )
@@ -45,7 +46,7 @@ The newest checkpoint, which is the default, shows that the record exists today.
 	}
 	flags := cmd.Flags()
 	cli.StoreFlags(flags, &opts.stores)
-	flags.StringVar(&opts.journal, "journal", "", "read the home or journal folder at `PATH` (default the home)")
+	flags.StringVar(&opts.journal, "journal", "", "read the home, journal folder or archive at `PATH` (default the home)")
 	flags.StringVar(&opts.trust, "trust", "", "the trust `FILE` (default the home's)")
 	basisFlags(cmd, &opts.basis)
 	flags.StringVarP(&opts.output, "output", "o", "", "write to `FILE` (default standard output)")
@@ -62,11 +63,7 @@ func runProve(cmd *cobra.Command, opts proveOptions, argument string) error {
 	if err := checkProofOutput(opts.output); err != nil {
 		return err
 	}
-	var path []string
-	if opts.journal != "" {
-		path = append(path, opts.journal)
-	}
-	h, journal, err := exportSource(cmd, path)
+	h, source, err := exportSource(cmd, optionalPath(opts.journal))
 	if err != nil {
 		return err
 	}
@@ -74,14 +71,14 @@ func runProve(cmd *cobra.Command, opts proveOptions, argument string) error {
 	if err != nil {
 		return err
 	}
-	trusted, err := trust.Read(cmp.Or(opts.trust, h.Trust()))
+	trusted, err := opts.readTrust(h, source)
 	if err != nil {
 		return err
 	}
 	if err := opts.basis.Load(); err != nil {
 		return err
 	}
-	proof, warning, err := evidence.Prove(cmd.Context(), journal, sequence, opened, trusted, &opts.basis)
+	proof, warning, err := evidence.Prove(cmd.Context(), source, sequence, opened, trusted, &opts.basis)
 	if err != nil {
 		return err
 	}
@@ -89,7 +86,7 @@ func runProve(cmd *cobra.Command, opts proveOptions, argument string) error {
 		printSafe(cmd.ErrOrStderr(), "warning: %s", warning)
 	}
 	var adopted *bool // nil if that is not known
-	if is, err := evidence.IsAdopted(cmd.Context(), journal, sequence); err != nil {
+	if is, err := evidence.IsAdopted(cmd.Context(), source.Journal, sequence); err != nil {
 		printSafe(cmd.ErrOrStderr(), "warning: %s", err)
 	} else {
 		adopted = &is
@@ -98,6 +95,15 @@ func runProve(cmd *cobra.Command, opts proveOptions, argument string) error {
 		printSafe(cmd.ErrOrStderr(), "warning: record %d was adopted after a crash: the proof shows that it is in the log, and not that the broker wrote it", sequence)
 	}
 	return opts.write(cmd.OutOrStdout(), sequence, proof.Encode(), adopted, warning)
+}
+
+func (o proveOptions) readTrust(h home.Home, source evidence.Source) (*checkpoint.Trust, error) {
+	if o.trust == "" {
+		if own, err := source.OwnTrust(); own != nil || err != nil {
+			return own, err
+		}
+	}
+	return trust.Read(cmp.Or(o.trust, h.Trust()))
 }
 
 // checkProofOutput keeps a slip after -o from destroying a key or the journal.

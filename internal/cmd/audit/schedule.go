@@ -75,7 +75,7 @@ With --monitor the job is 'audit monitor' instead, and takes that command's flag
 }
 
 func runSchedule(cmd *cobra.Command, opts *scheduleOptions, args []string) error {
-	h, journal, err := exportSource(cmd, args)
+	h, source, err := exportSource(cmd, args)
 	if err != nil {
 		return err
 	}
@@ -85,7 +85,7 @@ func runSchedule(cmd *cobra.Command, opts *scheduleOptions, args []string) error
 	if opts.asMonitor {
 		opts.name = cmp.Or(opts.name, "spoor-monitor")
 	}
-	opts.name = cmp.Or(opts.name, job.NameFor(journal))
+	opts.name = cmp.Or(opts.name, job.NameFor(source.Path))
 	if err := schedule.CheckName(opts.name); err != nil {
 		return exit.With(exit.Usage, err)
 	}

@@ -25,7 +25,8 @@ func newVerifyCommand() *cobra.Command {
 		Use:   "verify [PATH]",
 		Short: "Check that the journals are whole, with no key",
 		Long: `Check every record, seal and file of a journal, and name the first broken sequence.
-PATH is a home, a bare journal folder or a bundle, and defaults to the home.
+PATH is a home, a bare journal folder, a zip, tar, tar.gz or tar.zst of either, or
+a bundle. It defaults to the home.
 
 The journal alone cannot show that it was replaced or put back to an older copy.
 --trust catches the first, and --store the second.`,

@@ -29,7 +29,7 @@ func (f *readingFlags) register(cmd *cobra.Command, html bool) {
 		f.formats = append(f.formats, view.HTML)
 	}
 	flags := cmd.Flags()
-	flags.StringVar(&f.journal, "journal", "", "read the home, journal folder or bundle at `PATH` (default the home)")
+	flags.StringVar(&f.journal, "journal", "", "read the home, journal folder, archive or bundle at `PATH` (default the home)")
 	flags.StringVar(&f.request.Trust, "trust", "", "the trust `FILE`, from a copy kept off this machine")
 	cli.StoreFlags(flags, &f.request.Stores)
 	tsaCAFlag(flags, &f.request.TSACA)
@@ -60,7 +60,6 @@ func (f *readingFlags) resolve(cmd *cobra.Command) (err error) {
 		return err
 	}
 	f.Inputs = []timeline.Input{{Request: f.request}}
-	f.Home, _ = cli.Home(cmd) // a copy of a journal is read without one
 	f.Stdout, f.Stderr = cmd.OutOrStdout(), cmd.ErrOrStderr()
 	if f.Zone = time.Local; f.utc {
 		f.Zone = time.UTC

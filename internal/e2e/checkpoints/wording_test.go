@@ -112,7 +112,7 @@ func TestASlowCopyIsNamedAsACause(t *testing.T) {
 	s.copy("home", "copy")
 	s.grow("home", 5)
 	s.write("copy/journal/head", s.read("home/journal/head"))
-	s.run(1, "verify copy", "cause: truncated", "Copy the head first")
+	s.run(1, "verify copy", "cause: truncated", "Make the copy again with 'sp audit snapshot'")
 }
 
 func TestAKilledRestoreRunsAgain(t *testing.T) {

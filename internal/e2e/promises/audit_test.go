@@ -31,6 +31,7 @@ func observeAudit(o *observer) {
 	records := o.json("audit inspect", "valid")
 	o.damage("damaged/journal", records[len(records)/2])
 	o.verdicts()
+	o.handOver()
 	o.proofs()
 	o.bundles(session)
 	o.timestamps(session)

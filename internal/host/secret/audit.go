@@ -21,8 +21,18 @@ var ErrNoAuditIdentity = errors.New("there is no audit identity")
 // --identity may be an audit identity itself, or the identity that protects the
 // home's one. Without it, the home's one is opened with a passphrase.
 func AuditIdentities(h home.Home, f Flags) ([]age.Identity, error) {
+	encrypted, err := ReadAuditIdentity(h)
+	if err != nil && f.IdentityFile == "" {
+		return nil, err
+	}
+	return AuditIdentitiesFrom(h.AuditIdentity(), encrypted, f)
+}
+
+// AuditIdentitiesFrom is [AuditIdentities] for the content of a home's file, which
+// errors call name.
+func AuditIdentitiesFrom(name string, encrypted []byte, f Flags) ([]age.Identity, error) {
 	if f.IdentityFile == "" {
-		audit, err := OpenAuditIdentity(h, f)
+		audit, err := decryptAuditIdentity(name, encrypted, f)
 		if err != nil {
 			return nil, err
 		}
@@ -33,9 +43,9 @@ func AuditIdentities(h home.Home, f Flags) ([]age.Identity, error) {
 		return nil, err
 	}
 	// The given key must still work if the home's file is gone or damaged.
-	if file, err := ReadAuditIdentity(h); err == nil {
-		text, err := given.Decrypt(file)
-		if _, damaged := KindFor(file); given.Kind == Plugin && damaged == nil && err != nil && !errors.Is(err, ErrWrong) {
+	if len(encrypted) > 0 {
+		text, err := given.Decrypt(encrypted)
+		if _, damaged := KindFor(encrypted); given.Kind == Plugin && damaged == nil && err != nil && !errors.Is(err, ErrWrong) {
 			return nil, err
 		}
 		// The home's key goes first, which spares a hardware key a touch for each session.
@@ -48,20 +58,24 @@ func AuditIdentities(h home.Home, f Flags) ([]age.Identity, error) {
 
 // OpenAuditIdentity decrypts the home's audit identity.
 func OpenAuditIdentity(h home.Home, f Flags) (Secret, error) {
-	file, err := ReadAuditIdentity(h)
+	encrypted, err := ReadAuditIdentity(h)
 	if err != nil {
 		return Secret{}, err
 	}
-	s, err := f.ReadFor("the audit identity", file)
+	return decryptAuditIdentity(h.AuditIdentity(), encrypted, f)
+}
+
+func decryptAuditIdentity(name string, encrypted []byte, f Flags) (Secret, error) {
+	s, err := f.ReadFor("the audit identity", encrypted)
 	if err != nil {
 		return Secret{}, err
 	}
-	text, err := s.Decrypt(file)
+	text, err := s.Decrypt(encrypted)
 	if errors.Is(err, ErrWrong) {
-		return Secret{}, hint.With(fmt.Errorf("%s: %w", h.AuditIdentity(), err),
+		return Secret{}, hint.With(fmt.Errorf("%s: %w", name, err),
 			"it opens with the vault's secret, unless 'sp init' was given one of its own")
 	} else if err != nil {
-		return Secret{}, fmt.Errorf("%s: %w", h.AuditIdentity(), err)
+		return Secret{}, fmt.Errorf("%s: %w", name, err)
 	}
 	return ParseIdentityFile(text)
 }

@@ -21,8 +21,8 @@ const (
 		"Then 'sp audit acknowledge NAME --trust FILE', with the location above and the old log's trust file, settles it."
 	adviceAbsent = "Check the path first. If the journal did lie there, it was deleted: 'sp audit restore' fetches it from a mirror, " +
 		"and 'sp recover --reason TEXT' starts a successor."
-	adviceCopy = "If this is a copy that was made while the broker ran, that alone can be the cause. Copy the head first and then the segments, " +
-		"and copy again if the broker sealed meanwhile; or stop the broker, or copy a snapshot of the disk."
+	adviceCopy = "If this is a copy that was made while the broker ran, that alone can be the cause. " +
+		"Make the copy again with 'sp audit snapshot', which is safe beside a running broker."
 	adviceSalvaged = "'sp audit timeline --journal DIR' shows what can be read; rely only on what is proven. " +
 		"If the machine still has its journal, 'sp audit export --mirror --full' there repairs the mirror."
 	adviceBundle = "Do not rely on this bundle. Ask its sender to run 'sp audit bundle' again."
