@@ -14,6 +14,7 @@ import (
 	"filippo.io/age"
 
 	"github.com/spoor-audit/spoor/internal/audit/evidence"
+	"github.com/spoor-audit/spoor/internal/audit/share"
 	"github.com/spoor-audit/spoor/internal/audit/timeline"
 	"github.com/spoor-audit/spoor/internal/host/file"
 	"github.com/spoor-audit/spoor/internal/host/secret"
@@ -35,6 +36,7 @@ type Options struct {
 	// Inputs has at least one log.
 	Inputs  []timeline.Input
 	Secrets secret.Flags
+	Keys    []string // files from audit share
 
 	Format string
 	Zone   *time.Location
@@ -84,7 +86,11 @@ func (o *Options) identities() ([]age.Identity, error) {
 			break
 		}
 	}
-	return source.Identities(o.Secrets)
+	own, err := source.Identities(o.Secrets)
+	if err != nil {
+		return nil, err
+	}
+	return share.With(own, o.Keys)
 }
 
 // write lets fill write to stdout or the output file, which only its owner may

@@ -108,19 +108,14 @@ func runBundle(cmd *cobra.Command, prefix string, opts bundleOptions) error {
 
 // prepare checks the command line before anything asks for a secret, and finds the journal.
 func (o *bundleOptions) prepare(cmd *cobra.Command, prefix string) ([]age.Recipient, error) {
-	switch {
-	case prefix == "":
+	if prefix == "" {
 		return nil, exit.Usagef("SESSION is empty")
-	case len(o.recipients) == 0:
-		return nil, exit.Usagef("give the reader's age public key with --recipient")
-	case o.output == "" || o.output == "-":
-		return nil, exit.Usagef("name the file to write with -o")
 	}
-	if _, err := o.request.Stores.OpenSome(); err != nil {
+	recipients, err := parseHandOver(o.recipients, o.output)
+	if err != nil {
 		return nil, err
 	}
-	recipients, err := parseRecipients(o.recipients)
-	if err != nil {
+	if _, err := o.request.Stores.OpenSome(); err != nil {
 		return nil, err
 	}
 	if o.request.Source, err = locateJournal(cmd, optionalPath(o.journal)); err != nil {
@@ -132,7 +127,13 @@ func (o *bundleOptions) prepare(cmd *cobra.Command, prefix string) ([]age.Recipi
 	})
 }
 
-func parseRecipients(typed []string) ([]age.Recipient, error) {
+// parseHandOver checks --recipient and -o.
+func parseHandOver(typed []string, output string) ([]age.Recipient, error) {
+	if len(typed) == 0 {
+		return nil, exit.Usagef("give the reader's age public key with --recipient")
+	} else if output == "" || output == "-" {
+		return nil, exit.Usagef("name the file to write with -o")
+	}
 	recipients, err := secret.ParseRecipients(typed)
 	if err == nil {
 		err = event.CheckRecipients(recipients)

@@ -32,9 +32,9 @@ func New(name string) *cobra.Command {
 	cmd.AddCommand(newScheduleCommand(), newExportJobCommand(), newProveCommand(), newCheckProofCommand(), newKeyCommand(), newAcknowledgeCommand())
 	cmd.AddCommand(newMonitorCommand(), newEnrollCommand())
 	cmd.AddCommand(viewCommands()...)
-	cmd.AddCommand(newBundleCommand(), newSnapshotCommand())
+	cmd.AddCommand(newBundleCommand(), newSnapshotCommand(), newShareCommand())
 	cli.Group(cmd, "Check, with no secret", "verify", "inspect", "snapshot", "monitor", "enroll", "checkpoints", "restore", "prove", "check-proof")
-	cli.Group(cmd, "Read, with the audit identity", "sessions", "actions", "timeline", "show", "bundle")
+	cli.Group(cmd, "Read, with the audit identity", "sessions", "actions", "timeline", "show", "bundle", "share")
 	cli.Group(cmd, "Ship checkpoints", "export", "schedule", "export-job", "key", "acknowledge")
 	appendExitCodes(cmd)
 	return cmd

@@ -34,6 +34,7 @@ func (f *readingFlags) register(cmd *cobra.Command, html bool) {
 	cli.StoreFlags(flags, &f.request.Stores)
 	tsaCAFlag(flags, &f.request.TSACA)
 	cli.SecretFlags(cmd.Flags(), &f.Secrets)
+	flags.StringArrayVar(&f.Keys, "keys", nil, "also read with the keys in `FILE`, which 'audit share' wrote for --identity (repeatable)")
 	flags.StringVar(&f.Format, "format", "", "`FORMAT`: "+strings.Join(f.formats, ", ")+" (default table, or what the name after -o suggests)")
 	flags.BoolVar(&f.json, "json", false, "short for --format json")
 	flags.StringVarP(&f.Output, "output", "o", "", "write to `FILE` instead of stdout")

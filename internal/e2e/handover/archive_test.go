@@ -109,12 +109,12 @@ func TestEveryCommandReadsAnArchiveAsItReadsTheFolder(t *testing.T) {
 	}
 }
 
-func TestArchiveOfAHomeOpensWithItsPassphrase(t *testing.T) {
+func TestArchiveOfAHomeOpensWithTheVaultsSecret(t *testing.T) {
 	w := harness.Bare(t)
 	w.Init()
 	w.Provision()
-	name := pack(t, w.Home, filepath.Join(t.TempDir(), "home.zip"))
-	contains(t, w.MustWithSecret("audit", "timeline", "--home", t.TempDir(), "--journal", name).Stdout, "guarded")
+	name := pack(t, w.Home, filepath.Join(w.Dir, "home.zip"))
+	contains(t, w.MustWithSecret("audit", "timeline", "--home", filepath.Join(w.Dir, "none"), "--journal", name).Stdout, "guarded")
 }
 
 func TestVectorsKeepTheirVerdictsInArchivesAndSnapshots(t *testing.T) {
