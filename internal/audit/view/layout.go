@@ -82,7 +82,7 @@ func sessionColumn(drop int) column {
 func titleColumn(title string) column {
 	return column{Column: table.Column{Title: title, Shrink: len(event.StateIndeterminate)}, live: len(event.StateIndeterminate), cell: func(_ *printer, r *row) table.Cell {
 		style := styles[Title(r)]
-		if r.Operation != nil && hasErrorStatus(r.Operation) {
+		if r.Operation != nil && HasErrorStatus(r.Operation) {
 			style = term.Yellow
 		}
 		if r.IsLoss() || isGrave(r) {

@@ -82,7 +82,7 @@ func (s *Summary) add(r *timeline.Row) {
 				s.Writes.add(cmp.Or(op.Action, "(request unknown)"))
 			}
 		}
-		if hasErrorStatus(op) {
+		if HasErrorStatus(op) {
 			s.Errors.add(result(op))
 		}
 	}

@@ -124,8 +124,8 @@ func waited(op *timeline.Operation) string {
 	return duration(op.Waited().Milliseconds())
 }
 
-// hasErrorStatus reports whether the service answered with anything but success.
-func hasErrorStatus(op *timeline.Operation) bool {
+// HasErrorStatus reports whether the service answered with anything but success.
+func HasErrorStatus(op *timeline.Operation) bool {
 	switch {
 	case op.State != event.StateCompleted || op.Status == nil:
 		return false

@@ -18,6 +18,7 @@ import (
 	"github.com/chromedp/cdproto/network"
 	"github.com/chromedp/cdproto/runtime"
 	"github.com/chromedp/chromedp"
+	"github.com/chromedp/chromedp/kb"
 
 	"github.com/spoor-audit/spoor/internal/testkit/must"
 	"github.com/spoor-audit/spoor/internal/testkit/testbin"
@@ -36,6 +37,7 @@ func writeReport(t *testing.T, code int, home, identity string, flags ...string)
 type page struct {
 	t   *testing.T
 	ctx context.Context
+	url string
 
 	mu sync.Mutex
 	// mishaps holds every request beyond the page itself, and every script error.
@@ -58,8 +60,9 @@ func open(t *testing.T, path string) *page {
 	t.Cleanup(closeTab)
 
 	p := &page{t: t, ctx: ctx}
-	must.OK(p.t, chromedp.Listen(ctx, func(e any) { p.observe(e, "file://"+path) }))
-	p.do(chromedp.EmulateViewport(1440, 1100), chromedp.Navigate("file://"+path))
+	must.OK(p.t, chromedp.Listen(ctx, p.observe))
+	p.do(chromedp.EmulateViewport(1280, 800))
+	p.show(path)
 	t.Cleanup(func() {
 		if mishaps := p.takeMishaps(); len(mishaps) > 0 {
 			t.Errorf("the page caused:\n%s", strings.Join(mishaps, "\n"))
@@ -68,12 +71,49 @@ func open(t *testing.T, path string) *page {
 	return p
 }
 
-func (p *page) observe(e any, own string) {
+// show goes on to another report.
+func (p *page) show(path string) {
+	p.t.Helper()
+	p.mu.Lock()
+	p.url = "file://" + path
+	p.mu.Unlock()
+	p.visit("")
+}
+
+// visit loads the report afresh, with a fragment if there is one.
+func (p *page) visit(fragment string) {
+	p.t.Helper()
+	p.do(chromedp.Navigate("about:blank"), chromedp.Navigate(p.url+fragment))
+}
+
+// step runs a check as a subtest, on the report as it is when first opened.
+func (p *page) step(name string, check func(t *testing.T)) {
+	parent := p.t
+	parent.Run(name, func(t *testing.T) {
+		p.t = t
+		defer func() { p.t = parent }()
+		p.visit("")
+		check(t)
+	})
+}
+
+// await waits for what the page does a moment later.
+func (p *page) await(condition string) {
+	p.t.Helper()
+	if !eval[bool](p, `(async () => {
+		for (let i = 0; i < 3000 && !(%[1]s); i++) await new Promise((done) => setTimeout(done, 10));
+		return Boolean(%[1]s);
+	})()`, condition) {
+		p.t.Fatalf("it never came true that %s", condition)
+	}
+}
+
+func (p *page) observe(e any) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	switch e := e.(type) {
 	case *network.EventRequestWillBeSent:
-		if url := e.Request.URL; url != own && url != "data:," {
+		if url := e.Request.URL; url != p.url && url != "data:," {
 			p.mishaps = append(p.mishaps, "a request for "+url)
 		}
 	case *runtime.EventExceptionThrown:
@@ -114,6 +154,13 @@ func (p *page) press(keys ...string) {
 	p.do(chromedp.KeyEvent(strings.Join(keys, "")))
 }
 
+// search types into the search field. Unlike a keyboard, the driver types the
+// slash that leads there too.
+func (p *page) search(keys ...string) {
+	p.t.Helper()
+	p.press("/", kb.Backspace, strings.Join(keys, ""))
+}
+
 func (p *page) click(selector string) {
 	p.t.Helper()
 	p.do(chromedp.Click(chromedp.CSS(selector)))
@@ -146,22 +193,53 @@ func (p *page) emulate(media, scheme string) {
 	eval[bool](p, `new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(() => done(true))))`)
 }
 
-// markOf returns where on the screen the lanes have an outcome's colour.
-func (p *page) markOf(kind string) []float64 {
+// find returns where on the screen a canvas first has a colour of the style, if it does.
+func (p *page) find(canvas, colour string) []float64 {
 	p.t.Helper()
-	at := eval[[]float64](p, `(() => {
-		const canvas = document.querySelector("#lanes canvas"), box = canvas.getBoundingClientRect();
+	return eval[[]float64](p, `(() => {
+		const canvas = document.querySelector(%q), box = canvas.getBoundingClientRect();
 		const colour = parseInt(getComputedStyle(document.body).getPropertyValue("--%s").slice(1), 16) * 256 + 255;
 		const pixels = new DataView(canvas.getContext("2d").getImageData(0, 0, canvas.width, canvas.height).data.buffer);
 		for (let i = 0; i < pixels.byteLength / 4; i++) {
 			if (pixels.getUint32(4 * i) === colour) return [box.left + i %% canvas.width, box.top + Math.floor(i / canvas.width) + 3];
 		}
 		return [];
-	})()`, kind)
+	})()`, canvas, colour)
+}
+
+// markOf returns where on the screen the lanes have an outcome's colour.
+func (p *page) markOf(kind string) []float64 {
+	p.t.Helper()
+	at := p.find("#lanes canvas", kind)
 	if len(at) == 0 {
 		p.t.Fatalf("no lane has the colour of %s", kind)
 	}
 	return at
+}
+
+// axis returns what the time axis says.
+func (p *page) axis() string {
+	p.t.Helper()
+	return eval[string](p, `document.querySelector("#axis").ariaLabel`)
+}
+
+// choose picks the option of a menu whose text begins so.
+func (p *page) choose(menu, text string) {
+	p.t.Helper()
+	eval[bool](p, `(() => {
+		const menu = document.querySelector(%q);
+		menu.value = [...menu.options].find((option) => option.text.startsWith(%q)).value;
+		return menu.dispatchEvent(new Event("input"));
+	})()`, menu, text)
+}
+
+// expectInSight checks that nothing covers or cuts off what an expression gives.
+func (p *page) expectInSight(expression string) {
+	p.t.Helper()
+	if !eval[bool](p, `((e, box = e.getBoundingClientRect()) =>
+		[box.top + 2, box.bottom - 2].every((y) => e.contains(document.elementFromPoint(box.left + 9, y))))(%s)`, expression) {
+		p.t.Errorf("%s is out of sight", expression)
+	}
 }
 
 func (p *page) keep(name string, content []byte) {

@@ -2,15 +2,19 @@ package report
 
 import (
 	"bytes"
+	"compress/zlib"
 	"fmt"
+	"io"
 	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
 
+	"github.com/spoor-audit/spoor/internal/testkit/must"
 	"github.com/spoor-audit/spoor/internal/testkit/script"
 	"github.com/spoor-audit/spoor/internal/testkit/synth"
 	"github.com/spoor-audit/spoor/internal/testkit/testbin"
@@ -21,16 +25,8 @@ const picked = `#list [aria-selected="true"]`
 func TestReadingADay(t *testing.T) {
 	day := script.WriteDay(t)
 	p := open(t, writeReport(t, 0, string(day.Home), day.Identity))
-	step := func(name string, check func(t *testing.T)) {
-		t.Run(name, func(sub *testing.T) {
-			p.t = sub
-			defer func() { p.t = t }()
-			p.do(chromedp.Reload())
-			check(sub)
-		})
-	}
 
-	step("the verdict is on top", func(*testing.T) {
+	p.step("the verdict is on top", func(*testing.T) {
 		p.expect("main > :first-child", "The chain is valid", "rollback: not checked")
 		p.expect("#summary", "8 operations in 3 sessions", "secrets echoed 1", "replay attempts 1", "unclean stops 1", "clock steps 1")
 		p.expect("#status", "25 rows")
@@ -42,7 +38,7 @@ func TestReadingADay(t *testing.T) {
 		p.expect("#row-0", "2026-03-03 09:00:00")
 	})
 
-	step("mouse", func(*testing.T) {
+	p.step("mouse", func(*testing.T) {
 		p.click("#row-4")
 		p.expect("#details", "op_status", `"id": 9007199254740993`, `"state": "healthy"`, "/usr/bin/editor")
 		at := p.markOf("indeterminate")
@@ -56,8 +52,8 @@ func TestReadingADay(t *testing.T) {
 		p.expect("#list", "secret echoed", "whoami")
 	})
 
-	step("keyboard", func(t *testing.T) {
-		p.press("/", "API.example healthy", kb.Enter)
+	p.step("keyboard", func(t *testing.T) {
+		p.search("API.example healthy", kb.Enter)
 		p.expect("#status", "2 of 25 rows")
 		p.press(kb.ArrowDown, kb.Enter)
 		p.expect(":focus", "op_early")
@@ -71,24 +67,28 @@ func TestReadingADay(t *testing.T) {
 		p.press("0", kb.End)
 		p.expect(picked, "broker stop")
 
-		p.do(chromedp.Reload())
+		p.visit("")
 		var reached []string
 		for range 45 {
 			p.press(kb.Tab)
 			id := eval[string](p, `document.activeElement.id`)
-			if reached = append(reached, id); id == "kind" && !strings.Contains(p.text("#status"), "kind") {
-				p.press("den")
-				p.expect("#status", "1 of 25 rows", "kind: denied")
+			if reached = append(reached, id); id == "action" && !strings.Contains(p.text("#status"), "action") {
+				p.press("del")
+				p.expect("#status", "1 of 25 rows", "action: delete")
 			}
 		}
-		for _, id := range []string{"theme", "search", "lane", "kind", "lanes", "list", "details"} {
+		for _, id := range []string{"theme", "search", "session", "outcome", "action", "lanes", "list", "details"} {
 			if !slices.Contains(reached, id) {
 				t.Errorf("Tab never reaches %s: %q", id, reached)
 			}
 		}
 	})
 
-	step("dark", func(t *testing.T) {
+	checkSearch(p, day)
+	checkFilters(p)
+	checkAddress(p)
+
+	p.step("dark", func(t *testing.T) {
 		isDark := func() bool {
 			return eval[int](p, `Number(getComputedStyle(document.body).backgroundColor.match(/\d+/)[0])`) < 60
 		}
@@ -107,7 +107,7 @@ func TestReadingADay(t *testing.T) {
 		}
 	})
 
-	step("phone", func(t *testing.T) {
+	p.step("phone", func(t *testing.T) {
 		p.do(chromedp.EmulateViewport(400, 1700), chromedp.Reload())
 		if width := eval[int](p, `document.documentElement.scrollWidth`); width > 400 {
 			t.Errorf("the page is %d pixels wide", width)
@@ -124,7 +124,7 @@ func TestDamage(t *testing.T) {
 	p.click("#row-4")
 	p.expect(picked, "indeterminate", "unproven")
 	p.screenshot("damaged")
-	p.press("/", "no such text")
+	p.search("no such text")
 	p.expect("#list", "DAMAGE", "modified")
 }
 
@@ -182,21 +182,42 @@ func TestPrint(t *testing.T) {
 	p.click(`#summary [data-flag="secret-echoed"]`)
 	p.press("j", kb.Escape)
 	p.do(chromedp.Focus(chromedp.CSS("#list")), chromedp.Blur(chromedp.CSS("#list")))
+	p.expect("#verdict.valid", "is the right log, and agrees with its checkpoints")
 	p.screenshot("light")
 	p.emulate("", "dark")
 	p.screenshot("dark")
 
 	onScreen := p.count("#list .row")
 	eval[bool](p, `addEventListener("beforeprint", () => (window.printed = document.querySelectorAll("#list .row").length)), true`)
+	eval[string](p, `document.querySelector(".row.head").style.background = "#f0f"`)
 	pdf := run(p, chromedp.PrintToPDF(chromedp.PDFPreferCSSPageSize()))
 	p.keep("printed.pdf", pdf)
 	p.expect("#status", fmt.Sprint(eval[int](p, `window.printed`), " rows"))
 	if pages := bytes.Count(pdf, []byte("/Type /Page\n")); pages < 3 {
 		t.Errorf("all rows went on %d pages", pages)
 	}
+	if headed, pages := pagesWith(t, pdf, "1 0 1 rg"), bytes.Count(pdf, []byte("/Type /Page\n")); headed < pages-1 {
+		t.Errorf("%d of %d pages have the column heads", headed, pages)
+	}
 	if p.count("#list .row") > 2*onScreen || p.count(`[data-theme="dark"]`) != 1 {
 		t.Error("the page did not return to how it was")
 	}
+}
+
+// pagesWith counts the pages of a PDF that have an instruction.
+func pagesWith(t *testing.T, pdf []byte, instruction string) (pages int) {
+	for _, stream := range bytes.Split(pdf, []byte(" stream\n"))[1:] {
+		r, err := zlib.NewReader(bytes.NewReader(stream))
+		if err != nil {
+			continue // not every stream is compressed
+		}
+		content, err := io.ReadAll(r)
+		must.OK(t, err)
+		if bytes.Contains(content, []byte(instruction)) {
+			pages++
+		}
+	}
+	return pages
 }
 
 // The page stays responsive because it holds only what is in sight, which is
@@ -218,11 +239,27 @@ func TestAHundredThousandOperations(t *testing.T) {
 	p.expect(picked, "broker stop")
 	p.press(kb.PageUp, "p", "++")
 	p.screenshot("large")
-	p.press("0", "/", "restart_service billing", kb.Enter, kb.End)
+	p.press("0")
+	p.search()
+
+	// Letters that come without a pause start no search.
+	before := p.text("#status")
+	if during := eval[string](p, `(() => {
+		for (const letter of "restart_service") document.execCommand("insertText", false, letter);
+		return document.querySelector("#status").innerText;
+	})()`); during != before {
+		t.Errorf("while typing, the status became %q", during)
+	}
+	p.await(`document.querySelector("#status").innerText.includes("search: restart_service")`)
+	began := time.Now()
+	p.press(" billing staging", kb.Enter)
+	t.Logf("typing two more words and finding them took %v", time.Since(began))
+	p.press(kb.End)
 	p.expect("#details", "restart_service")
 	p.expect("#status", " of ")
 	if elements := p.count("body *"); elements > 2000 {
 		t.Errorf("the page has %d elements", elements)
 	}
+	p.expect("#session", "more, which the search finds")
 	t.Logf("the slowest key took %.0f ms", eval[float64](p, `window.slowest`))
 }

@@ -6,10 +6,9 @@
 package report
 
 import (
-	"cmp"
 	"context"
 	"crypto/sha256"
-	_ "embed"
+	"embed"
 	"encoding/base64"
 	"fmt"
 	"html/template"
@@ -17,13 +16,13 @@ import (
 	"strings"
 	"time"
 
+	"github.com/spoor-audit/spoor/internal/audit/timeline"
 	"github.com/spoor-audit/spoor/internal/audit/view"
-	"github.com/spoor-audit/spoor/internal/hint"
 	"github.com/spoor-audit/spoor/internal/ui/safetext"
 )
 
-// listed is how many names a card of the summary has room for.
-const listed = 6
+// listed is how many names a card of the summary lists.
+const listed = 12
 
 // BodyBytes is how much of each response a report needs: what it shows, and a
 // byte that tells whether there is more.
@@ -34,34 +33,36 @@ var (
 	pageTemplate string
 	//go:embed page.css
 	style string
-	//go:embed model.js
-	modelScript string
-	//go:embed lanes.js
-	lanesScript string
-	//go:embed list.js
-	listScript string
-	//go:embed page.js
-	pageScript string
+	//go:embed script
+	scripts embed.FS
 )
+
+// scriptOrder names the parts of the page's one script.
+var scriptOrder = []string{"model", "search", "filter", "address", "axis", "lanes", "pointer", "list", "details", "menus", "actions", "keys", "page"}
 
 // Write writes the page.
 func Write(ctx context.Context, w io.Writer, l *view.Listing) error {
-	var r Report
-	if err := l.Read(ctx, r.Add, nil); err != nil {
+	r := Report{toTheEnd: l.Scope == ""}
+	numbers := map[string]int{}
+	for _, log := range l.Logs {
+		numbers[log.Origin] = r.addLog(log.Origin, log.Verdict)
+	}
+	if err := l.Read(ctx, func(row *timeline.Row) error { return r.add(numbers[row.Origin], row) }, nil); err != nil {
 		return err
 	}
-	verdict := l.Logs[0].Verdict
-	var text strings.Builder
-	if err := verdict.WriteText(&text); err != nil {
-		return err
+	var banners []banner
+	for i, log := range l.Logs {
+		b, err := bannerOf(log)
+		if err != nil {
+			return err
+		}
+		r.logs[i].Level = b.Level
+		banners = append(banners, b)
 	}
-	level := "valid"
-	if !verdict.Valid() {
-		level = "broken"
-	} else if err := cmp.Or(verdict.NoVerdict, l.Summary.Err()); err != nil {
-		level = "incomplete" // no damage, but a check could not be made
-		fmt.Fprintln(&text, "incomplete:", safetext.Line(hint.Explain(err)))
-	}
+	return r.writePage(w, l, banners)
+}
+
+func (r *Report) writePage(w io.Writer, l *view.Listing, banners []banner) error {
 	page, err := template.New("page").Funcs(template.FuncMap{
 		"text":  safetext.Line,
 		"count": view.Count,
@@ -75,16 +76,30 @@ func Write(ctx context.Context, w io.Writer, l *view.Listing) error {
 	if err != nil {
 		return err
 	}
+	script := `"use strict";`
+	for _, name := range scriptOrder {
+		part, err := scripts.ReadFile("script/" + name + ".js")
+		if err != nil {
+			return err
+		}
+		script += string(part)
+	}
 	// A browser hashes the text after it has normalised its line ends.
-	script := strings.ReplaceAll(`"use strict";`+modelScript+lanesScript+listScript+pageScript, "\r", "")
+	script = strings.ReplaceAll(script, "\r", "")
 	style := strings.ReplaceAll(style, "\r", "")
+	all := sumUp(banners)
 	return page.Execute(w, map[string]any{
-		"Heading": map[string]any{"Origin": verdict.Origin, "Scope": l.Scope, "Written": time.Now(), "Level": level, "Summary": l.Summary},
-		"Verdict": strings.Split(safetext.Lines(strings.TrimSpace(text.String())), "\n"),
-		"Policy":  fmt.Sprintf("default-src 'none'; script-src %s; style-src %s; img-src data:; base-uri 'none'; form-action 'none'", hashSource(script), hashSource(style)),
-		"Style":   template.CSS(style),
-		"Script":  template.JS(script),
-		"Data":    template.JS(data),
+		"Heading": map[string]any{
+			"Origin": all.Origin, "Level": all.Level, "Headline": all.Headline, "Scope": l.Scope, "Written": time.Now(), "Summary": l.Summary,
+		},
+		"Several":    len(banners) > 1,
+		"Verdicts":   banners,
+		"Traits":     r.traits.Sorted(),
+		"Highlights": r.highlights(l.Summary),
+		"Policy":     fmt.Sprintf("default-src 'none'; script-src %s; style-src %s; img-src data:; base-uri 'none'; form-action 'none'", hashSource(script), hashSource(style)),
+		"Style":      template.CSS(style),
+		"Script":     template.JS(script),
+		"Data":       template.JS(data),
 	})
 }
 

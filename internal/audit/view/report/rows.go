@@ -3,19 +3,18 @@ package report
 import (
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strings"
+	"time"
 
 	"github.com/spoor-audit/spoor/internal/audit/timeline"
 	"github.com/spoor-audit/spoor/internal/audit/view"
-	"github.com/spoor-audit/spoor/internal/hint"
+	"github.com/spoor-audit/spoor/internal/event"
 	"github.com/spoor-audit/spoor/internal/ui/safetext"
 	"github.com/spoor-audit/spoor/internal/ui/table"
 )
 
-// Limits of a report, above which a browser would struggle.
 const (
-	maxRows      = 300_000
-	maxTextBytes = 256 << 20
 	// maxValueBytes bounds one value. 'show' prints it whole.
 	maxValueBytes  = 8 << 10
 	shownBodyBytes = 2 << 10
@@ -30,42 +29,81 @@ type Report struct {
 	indexes   map[string]int64
 	textBytes int
 
-	lanes    []lane
-	laneOf   map[string]int64
-	lastTime int64
+	logs   []*log
+	lanes  []*lane
+	losses []*loss
+	lost   []view.Highlight
+	traits view.Tally
+	// toTheEnd is true if no filter will leave out any of the rows to come.
+	toTheEnd bool
 }
 
-type lane struct {
-	id      string
-	session *timeline.Session
-}
-
-// Add adds a row. model.js names its fields.
-func (r *Report) Add(row *timeline.Row) error {
-	if len(r.rows) == maxRows || r.textBytes > maxTextBytes {
-		return hint.With(fmt.Errorf("a report holds at most %d rows and %d MiB of text", maxRows, maxTextBytes>>20),
-			"narrow it with --since, --until or --session, or use --format json")
+// add adds a row of a log. model.js names its fields.
+func (r *Report) add(logNumber int, row *timeline.Row) error {
+	if err := r.checkRoom(); err != nil {
+		return err
 	}
+	laneNumber := r.lane(logNumber, row)
+	log, lane := r.logs[logNumber], r.lanes[laneNumber]
 	if !row.Time.IsZero() {
-		r.lastTime = row.Time.UnixMilli()
+		log.lastTime = row.Time.UnixMilli()
 	}
-	kind, op := "event", &timeline.Operation{}
+	// A "no end" has the sequence of one record, and may have the time of another.
+	if !row.Time.IsZero() && row.Type != timeline.TypeNoEnd {
+		log.anchors = append(log.anchors, anchor{row.Sequence, log.lastTime})
+	}
+	kind, flags, op := "event", view.FlagList(row), &timeline.Operation{}
 	if row.IsLoss() {
-		kind = "loss"
+		kind, flags = "loss", row.Type
+		r.addLoss(row, lane)
 	} else if row.Operation != nil {
 		kind, op = string(row.Operation.State), row.Operation
+		flags = strings.Join(append(r.countTraits(op), flags), " ")
 		op.Body = table.Clip(op.Body, shownBodyBytes)
 	}
-	facts := view.FactsOf(row)
-	fields := append(make([]int64, 0, 11+2*len(facts)), int64(row.Sequence), r.lastTime, r.lane(row))
-	for _, text := range []string{kind, view.Word(row.Mark), view.FlagList(row), view.Title(row), strings.Join(view.Lines(row), " · "), op.Action, op.Credential, view.Host(op)} {
-		fields = append(fields, r.index(text))
+	lane.lastTime = log.lastTime
+
+	records := strings.Trim(fmt.Sprint(op.Records), "[]")
+	texts := []string{records, kind, markWord(row.Mark), flags, view.Title(row), strings.Join(view.Lines(row), " · "), op.Action, op.Credential, view.Host(op)}
+	for _, fact := range view.FactsOf(row) {
+		if !slices.Contains(timeFacts, fact.Label) {
+			texts = append(texts, fact.Label, fact.Value)
+		}
 	}
-	for _, fact := range facts {
-		fields = append(fields, r.index(fact.Label), r.index(fact.Value))
+	fields := append(make([]int64, 0, 6+len(texts)), int64(row.Sequence), log.lastTime, int64(laneNumber),
+		milliseconds(&op.Time), milliseconds(op.Sent), milliseconds(op.Finished))
+	for _, text := range texts {
+		fields = append(fields, r.index(text))
 	}
 	r.rows = append(r.rows, fields)
 	return nil
+}
+
+// timeFacts go to the page as numbers, so that it can show them in any zone.
+var timeFacts = []string{"asked", "sent", "finished"}
+
+func milliseconds(t *time.Time) int64 {
+	if t == nil || t.IsZero() {
+		return 0
+	}
+	return t.UnixMilli()
+}
+
+// countTraits returns the flags by which the summary picks an operation that does not stand out.
+func (r *Report) countTraits(op *timeline.Operation) (traits []string) {
+	if op.Writes && op.State != event.StateDenied && op.State != event.StateQueued {
+		traits = append(traits, "writes")
+	}
+	if view.HasErrorStatus(op) {
+		traits = append(traits, "error-status")
+	}
+	if r.traits == nil {
+		r.traits = view.Tally{}
+	}
+	for _, trait := range traits {
+		r.traits[trait]++
+	}
+	return traits
 }
 
 func (r *Report) index(text string) int64 {
@@ -76,28 +114,9 @@ func (r *Report) index(text string) int64 {
 			r.indexes = map[string]int64{}
 		}
 		index = int64(len(r.texts))
-		r.indexes[text], r.texts, r.textBytes = index, append(r.texts, text), r.textBytes+len(text)
-	}
-	return index
-}
-
-func (r *Report) lane(row *timeline.Row) int64 {
-	name := row.SessionID
-	index, known := r.laneOf[name]
-	if known && row.Session != nil && r.lanes[index].session != nil && r.lanes[index].session != row.Session {
-		// A forged key record can repeat an id, and must not take over its lane.
-		name = fmt.Sprint(name, "\x00", row.Session.Sequence)
-		index, known = r.laneOf[name]
-	}
-	if !known {
-		if r.laneOf == nil {
-			r.laneOf = map[string]int64{}
-		}
-		index = int64(len(r.lanes))
-		r.laneOf[name], r.lanes = index, append(r.lanes, lane{id: row.SessionID})
-	}
-	if row.Session != nil {
-		r.lanes[index].session = row.Session
+		r.indexes[text] = index
+		r.texts = append(r.texts, text)
+		r.textBytes += len(text)
 	}
 	return index
 }
@@ -105,20 +124,7 @@ func (r *Report) lane(row *timeline.Row) int64 {
 // data returns JSON in which <, > and & are escaped, so that it can stand in a
 // script element.
 func (r *Report) data() ([]byte, error) {
-	lanes := make([]map[string]any, len(r.lanes))
-	for i, l := range r.lanes {
-		lanes[i] = map[string]any{"id": safetext.Line(l.id), "executable": "", "claim": ""}
-		s := l.session
-		if s == nil {
-			continue
-		}
-		lanes[i]["claim"], lanes[i]["start"], lanes[i]["ended"] = safetext.Line(view.Claim(s.Claimed)), s.Started.UnixMilli(), s.Ended != nil
-		if !s.Until.IsZero() {
-			lanes[i]["until"] = s.Until.UnixMilli()
-		}
-		if s.Verified != nil {
-			lanes[i]["executable"] = safetext.Line(table.Clip(s.Verified.Executable, maxValueBytes))
-		}
-	}
-	return json.Marshal(map[string]any{"rows": r.rows, "texts": r.texts, "lanes": lanes, "marks": view.Meanings})
+	r.finishLanes()
+	r.finishLogs()
+	return json.Marshal(map[string]any{"rows": r.rows, "texts": r.texts, "logs": r.logs, "lanes": r.lanes, "losses": r.losses, "marks": meanings})
 }
