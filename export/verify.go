@@ -75,6 +75,7 @@ func Verify(ctx context.Context, opts VerifyOptions) (*Verdict, error) {
 		return nil, errors.New("a check against stores needs a journal, a trust file and a store")
 	}
 	stored := Read(ctx, opts.Stores, opts.Trust, opts.Policy)
+	stored.allowForMirror(opts.Journal)
 	pass := verify.Options{Visit: opts.Visit, Progress: opts.Progress}
 	bounds := stored.watchTimes(ctx, opts.TSARoots, &pass)
 	result, err := stored.compare(ctx, opts.Journal, opts.Trust, pass)

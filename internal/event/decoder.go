@@ -150,26 +150,31 @@ type scratch struct{ packed, text []byte }
 var scratches = sync.Pool{New: func() any { return new(scratch) }}
 
 // Open decrypts and parses the event in r. The event keeps no reference to r.
-func (k *Key) Open(r chain.Record) (*Event, error) {
-	s := scratches.Get().(*scratch)
-	defer scratches.Put(s)
-	if err := k.decrypt(r, s); err != nil {
-		return nil, err
-	}
-	return parse(s.text)
+func (k *Key) Open(r chain.Record) (opened *Event, err error) {
+	err = k.Read(r, func(e *Event, _ []byte) { opened = e })
+	return opened, err
 }
 
 // JSON returns the event in r as it was recorded, with any fields that this
 // version does not know.
-func (k *Key) JSON(r chain.Record) (json.RawMessage, error) {
-	var s scratch
-	if err := k.decrypt(r, &s); err != nil {
-		return nil, err
+func (k *Key) JSON(r chain.Record) (recorded json.RawMessage, err error) {
+	err = k.Read(r, func(_ *Event, text []byte) { recorded = bytes.Clone(text) })
+	return recorded, err
+}
+
+// Read passes the event in r to use, parsed and as it was recorded. The text is
+// valid only until use returns.
+func (k *Key) Read(r chain.Record, use func(e *Event, text []byte)) error {
+	s := scratches.Get().(*scratch)
+	defer scratches.Put(s)
+	if err := k.decrypt(r, s); err != nil {
+		return err
 	}
-	if _, err := parse(s.text); err != nil {
-		return nil, err
+	e, err := parse(s.text)
+	if err == nil {
+		use(e, s.text)
 	}
-	return s.text, nil
+	return err
 }
 
 func (k *Key) decrypt(r chain.Record, s *scratch) (err error) {

@@ -39,6 +39,7 @@ type keyState struct {
 type assembler struct {
 	origin   string
 	query    Query
+	search   search
 	marker   marker
 	queue    queue
 	unopened Unopened
@@ -55,13 +56,30 @@ type assembler struct {
 
 func newAssembler(l *Log, emit func(*Row) error) *assembler {
 	a := &assembler{origin: l.Origin, query: l.query, keys: map[uint64]*keyState{}, executables: map[string]bool{}}
+	a.search = newSearch(l.query.Filter.Texts)
 	a.queue = queue{limit: max(maxQueuedBytes/l.among, minQueuedBytes), emit: func(r *Row) error {
-		if !a.query.Filter.keeps(r) {
+		if !a.keeps(r) {
 			return nil
 		}
 		return emit(r)
 	}}
 	return a
+}
+
+// keeps applies the filter to a row that is whole.
+func (a *assembler) keeps(r *Row) bool {
+	if a.search != nil && len(r.Hits) == 0 && !r.IsLoss() {
+		r.Hits = a.search.inContext(r)
+	}
+	return a.query.Filter.keeps(r)
+}
+
+// matchSession lets a whole row speak for its session, in the view of sessions.
+func (a *assembler) matchSession(s *keyState, r *Row) {
+	if a.query.View == Sessions && s.row != nil && a.keeps(r) {
+		s.row.Session.matched = true
+		s.row.Hits = addHits(s.row.Hits, r.Hits...)
+	}
 }
 
 // catchUp queues the notices up to a sequence, and emits the rows that are due.

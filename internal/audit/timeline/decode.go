@@ -26,13 +26,20 @@ type item struct {
 	event  *event.Event
 	err    error
 	weight int
+	hits   []Hit
 }
 
-func (it *item) open() {
-	if it.record.Kind().IsEvent() && it.event == nil && it.err == nil {
-		it.event, it.err = it.key.Open(it.record)
-		it.weight = weigh(reflect.ValueOf(it.event))
+func (it *item) open(s search) {
+	if !it.record.Kind().IsEvent() || it.event != nil || it.err != nil {
+		return
 	}
+	it.err = it.key.Read(it.record, func(e *event.Event, text []byte) {
+		it.event = e
+		it.weight = weigh(reflect.ValueOf(e))
+		if s != nil {
+			it.hits = s.inEvent(it.record.Sequence(), text, e)
+		}
+	})
 }
 
 // weigh estimates the memory that v holds.
@@ -73,10 +80,10 @@ func newJob(decoder *event.Decoder, batch []byte, through uint64) *job {
 	return j
 }
 
-func (j *job) run() {
+func (j *job) run(s search) {
 	defer close(j.done)
 	for i, bytes := 0, 0; i < len(j.items) && bytes < maxDecodedBytes; i++ {
-		j.items[i].open()
+		j.items[i].open(s)
 		bytes += j.items[i].weight
 	}
 }
@@ -85,6 +92,7 @@ func (j *job) run() {
 // a sequence to use, in order and on the calling goroutine.
 func (l *Log) decode(ctx context.Context, decoder *event.Decoder, through uint64, use func(*item) error) error {
 	workers := max(1, min(runtime.GOMAXPROCS(0), maxWorkers)/l.among)
+	s := newSearch(l.query.Filter.Texts)
 	todo, ordered := make(chan *job, 2*workers), make(chan *job, 2*workers)
 
 	var group sync.WaitGroup
@@ -110,7 +118,7 @@ func (l *Log) decode(ctx context.Context, decoder *event.Decoder, through uint64
 	for range workers {
 		group.Go(func() {
 			for j := range todo {
-				j.run()
+				j.run(s)
 			}
 		})
 	}
@@ -118,7 +126,7 @@ func (l *Log) decode(ctx context.Context, decoder *event.Decoder, through uint64
 		<-j.done
 		for i := range j.items {
 			it := &j.items[i]
-			it.open()
+			it.open(s)
 			if err := use(it); err != nil {
 				return err
 			}

@@ -22,6 +22,8 @@ type Filter struct {
 	States                             []event.State
 	// Writes keeps the operations that are not known to be read-only.
 	Writes bool
+	// Texts are looked for anywhere in a row's records, in any case.
+	Texts []string
 }
 
 // States lists what an operation's row can say. It is never "executing": an
@@ -35,7 +37,9 @@ func (f *Filter) keeps(r *Row) bool {
 	case r.IsLoss():
 		return true
 	case r.Type == TypeSession:
-		return f.overlaps(r.Session.Started, r.Session.Until) && (r.Session.matched || !f.aboutOperations())
+		return f.overlaps(r.Session.Started, r.Session.Until) && (r.Session.matched || !f.HidesSessions())
+	case len(f.Texts) > 0 && len(r.Hits) == 0:
+		return false
 	case r.Operation == nil:
 		return f.overlaps(r.Time, r.Time) && !f.aboutOperations()
 	}
@@ -50,6 +54,10 @@ func (f *Filter) keeps(r *Row) bool {
 func (f *Filter) overlaps(from, until time.Time) bool {
 	return (f.Until.IsZero() || from.Before(f.Until)) && (until.IsZero() || !until.Before(f.Since))
 }
+
+// HidesSessions reports whether it can keep an operation without the rows that
+// tell of its session.
+func (f *Filter) HidesSessions() bool { return f.aboutOperations() || len(f.Texts) > 0 }
 
 func (f *Filter) aboutOperations() bool {
 	return f.Writes || len(f.Operation)+len(f.Actions)+len(f.Credentials)+len(f.Destinations)+len(f.States) > 0

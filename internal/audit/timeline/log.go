@@ -94,7 +94,8 @@ func (l *Log) open(ctx context.Context, exact bool) error {
 // originOf falls back on the path, so that a log that has lost its record 1 can
 // still be told from others.
 func originOf(request evidence.Request, v *evidence.Verdict) string {
-	if v.Origin == "" && request.Trusted != nil {
+	// A mirror was looked up by its origin, and must not pass for another log.
+	if (v.Origin == "" || request.Source.Mirror) && request.Trusted != nil {
 		return request.Trusted.Origin
 	}
 	return cmp.Or(v.Origin, request.Source.Path)

@@ -20,6 +20,7 @@ func (a *assembler) operationEvent(s *keyState, it *item) {
 		r = a.beginOperation(s, e)
 	}
 	a.queue.grow(r, it.weight)
+	r.Hits = addHits(r.Hits, it.hits...)
 	op := r.Operation
 	op.Records = append(op.Records, a.last)
 	op.include(a.lastTime)
@@ -215,8 +216,6 @@ func (a *assembler) endOperation(s *keyState, r *Row) {
 	if len(op.Unknown) > 0 {
 		r.Flags = append(r.Flags, FlagUnknownEvent)
 	}
-	if a.query.View == Sessions && r.Session != nil && !r.Session.matched {
-		r.Session.matched = a.query.Filter.keeps(r)
-	}
+	a.matchSession(s, r)
 	a.complete(r)
 }

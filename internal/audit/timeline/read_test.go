@@ -177,3 +177,35 @@ func TestReplayReasonsAreTheBrokers(t *testing.T) {
 		t.Errorf("%v, want %v", replayReasons, want)
 	}
 }
+
+func TestLogsShareWhatIsHeldWithOrWithoutASpool(t *testing.T) {
+	const logs, calls = 8, 3
+	noise := make([]byte, 1<<20)
+	rand.Read(noise)
+	j := script.New(t, 0)
+	s := j.Connect("ses_a", "/a", "a")
+	for i := range calls {
+		s.Intend(fmt.Sprint("op_", i), script.Request("status", "a"))
+		s.Complete(fmt.Sprint("op_", i), string(must.Get(json.Marshal(noise))))
+	}
+	j.Close()
+	one, identities := open(t, j, Actions)
+	inputs := slices.Repeat([]Input{{Request: one.request}}, logs)
+	for dir, spools := range map[string]bool{t.TempDir(): true, "/nonexistent": false} {
+		t.Setenv("TMPDIR", dir)
+		all := must.Get(OpenAll(t.Context(), inputs, Query{View: Actions}, nil))
+		for _, l := range all {
+			if len(l.selection.held) > 1 || len(l.selection.spooled) > 0 != spools {
+				t.Fatalf("%d batches are held and %d spooled in %s", len(l.selection.held), len(l.selection.spooled), dir)
+			}
+		}
+		rows := 0
+		for _, err := range Merge(t.Context(), all, identities) {
+			must.OK(t, err)
+			rows++
+		}
+		if left, _ := os.ReadDir(dir); rows != logs*calls || len(left) > 0 {
+			t.Errorf("read %d rows, and left %v", rows, left)
+		}
+	}
+}

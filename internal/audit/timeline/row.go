@@ -60,6 +60,8 @@ type Row struct {
 	SessionID string
 	Mark
 	Flags []Flag
+	// Hits are the first few places where the filter's texts were found.
+	Hits []Hit
 
 	// Session is the one that the row belongs to, if its key could be opened.
 	// It is complete once the reading is.
@@ -168,7 +170,7 @@ type Session struct {
 	// Until is the latest time at which the session may have been running, or
 	// zero if it still may be.
 	Until time.Time `json:"-"`
-	// matched is true once an operation has passed the filter.
+	// matched is true once one of its rows has passed the filter.
 	matched bool
 }
 

@@ -38,6 +38,8 @@ func (a *assembler) sessionEvent(s *keyState, it *item) {
 		r.Type = "event:" + r.Type // no event may pass for a row of our own
 	}
 	r.Event, r.Flags = e, a.flagsOf(e)
+	r.Hits = it.hits
+	a.matchSession(s, r)
 	if r.Session != nil {
 		s.apply(r)
 	}

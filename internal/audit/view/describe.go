@@ -45,10 +45,25 @@ func Lines(r *timeline.Row) []string {
 	if slices.Contains(r.Flags, timeline.FlagNewExecutable) {
 		lines = append(lines, "this executable is seen for the first time")
 	}
+	lines = append(lines, hitLines(r)...)
 	if lines = slices.DeleteFunc(lines, func(line string) bool { return line == "" }); len(lines) == 0 {
 		return []string{""}
 	}
 	return lines
+}
+
+func hitLines(r *timeline.Row) (lines []string) {
+	for _, hit := range r.Hits {
+		lines = append(lines, "found in "+describeHit(hit))
+	}
+	return lines
+}
+
+func describeHit(hit timeline.Hit) string {
+	if hit.Sequence == 0 {
+		return hit.Field + ": " + hit.Excerpt
+	}
+	return fmt.Sprintf("record %d, %s: %s", hit.Sequence, hit.Field, hit.Excerpt)
 }
 
 func operationLines(op *timeline.Operation) []string {
@@ -188,6 +203,10 @@ func describeFilter(f timeline.Filter, sessionID string, zone *time.Location) st
 	add("state", strings.Fields(strings.Trim(fmt.Sprint(f.States), "[]"))...)
 	if f.Writes {
 		parts = append(parts, "writes")
+	}
+	if len(f.Texts) > 0 {
+		// The texts may be secrets, and a heading is passed on even if nothing was found.
+		parts = append(parts, "a search for "+Count(len(f.Texts), "text"))
 	}
 	return strings.Join(parts, ", ")
 }

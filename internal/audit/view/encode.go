@@ -20,15 +20,22 @@ func rowJSON(v timeline.View, r *timeline.Row) any {
 	}
 	switch {
 	case v == timeline.Sessions:
-		return r.Session
+		return struct {
+			*timeline.Session
+			Hits []timeline.Hit `json:"hits,omitempty"`
+		}{r.Session, r.Hits}
 	case v == timeline.Actions:
-		return op
+		return struct {
+			*timeline.Operation
+			Hits []timeline.Hit `json:"hits,omitempty"`
+		}{op, r.Hits}
 	case op != nil:
 		return struct {
 			Type string `json:"type"`
 			*timeline.Operation
 			Flags []timeline.Flag `json:"flags,omitempty"`
-		}{r.Type, op, r.Flags}
+			Hits  []timeline.Hit  `json:"hits,omitempty"`
+		}{r.Type, op, r.Flags, r.Hits}
 	}
 	// The fields that lie less deep hide the event's own type and approval, so
 	// that "approval" is a word in every kind of row.
@@ -46,7 +53,8 @@ func rowJSON(v timeline.View, r *timeline.Row) any {
 		Note         string          `json:"note,omitempty"`
 		timeline.Mark
 		Flags []timeline.Flag `json:"flags,omitempty"`
-	}{Type: r.Type, Origin: r.Origin, Sequence: r.Sequence, SessionID: r.SessionID, deeper: deeper{r.Event}, Finding: r.Finding, Note: note(r), Mark: r.Mark, Flags: r.Flags}
+		Hits  []timeline.Hit  `json:"hits,omitempty"`
+	}{Type: r.Type, Origin: r.Origin, Sequence: r.Sequence, SessionID: r.SessionID, deeper: deeper{r.Event}, Finding: r.Finding, Note: note(r), Mark: r.Mark, Flags: r.Flags, Hits: r.Hits}
 	if !r.Time.IsZero() {
 		row.Time = &r.Time
 	}
@@ -57,21 +65,22 @@ func rowJSON(v timeline.View, r *timeline.Row) any {
 }
 
 // laterCSVHeader comes last, since a released column keeps its place.
-const laterCSVHeader = "origin,sent,finished,decided_by,executable,directory,writes"
+const laterCSVHeader = "origin,sent,finished,decided_by,executable,directory,writes,hits"
 
 var csvHeaders = map[timeline.View]string{
-	timeline.Sessions: "session_id,started,ended,end_reason,approval,capabilities,actions,verified,claimed,sequence,proof,covered,origin,decided_by,directory",
+	timeline.Sessions: "session_id,started,ended,end_reason,approval,capabilities,actions,verified,claimed,sequence,proof,covered,origin,decided_by,directory,hits",
 	timeline.Actions:  "operation_id,session_id,sequence,time,action,credential,destination,method,args,approval,state,status,error,duration_ms,command,body_ref,flags,proof,covered," + laterCSVHeader,
 	timeline.Timeline: "type,operation_id,session_id,sequence,time,action,credential,destination,method,args,approval,state,status,error,duration_ms,description,flags,proof,covered," + laterCSVHeader,
 }
 
 // rowCSV returns the fields that csvHeaders names.
 func rowCSV(v timeline.View, r *timeline.Row) []string {
+	hits := strings.Join(hitLines(r), " | ")
 	if s := r.Session; v == timeline.Sessions {
 		return []string{
 			s.ID, stamp(s.Started), optional(s.Ended, stamp), s.EndReason, s.Approval, strings.Join(s.Capabilities, " "), strconv.Itoa(s.Actions),
 			optional(s.Verified, compact), optional(s.Claimed, compact), compact(r.Sequence), string(r.Proof), optional(r.Covered, strconv.FormatBool),
-			r.Origin, actor(s.By), agentOf(r).Directory,
+			r.Origin, actor(s.By), agentOf(r).Directory, hits,
 		}
 	}
 	op := r.Operation
@@ -91,7 +100,7 @@ func rowCSV(v timeline.View, r *timeline.Row) []string {
 		fields = append(fields, strings.Join(Lines(r), " | "))
 	}
 	return append(fields, FlagList(r), string(r.Proof), optional(r.Covered, strconv.FormatBool),
-		r.Origin, optional(op.Sent, stamp), optional(op.Finished, stamp), actor(op.By), op.Executable, op.Directory, writes)
+		r.Origin, optional(op.Sent, stamp), optional(op.Finished, stamp), actor(op.By), op.Executable, op.Directory, writes, hits)
 }
 
 // asOperation fills the columns that another row shares with an operation.

@@ -39,6 +39,9 @@ func FactsOf(r *timeline.Row) Facts {
 		f.add("location", fmt.Sprintf("%s, byte %d", r.Finding.File, r.Finding.Offset))
 	}
 	f.add("note", note(r))
+	for _, hit := range r.Hits {
+		f.add("found in", describeHit(hit))
+	}
 	return f
 }
 

@@ -31,6 +31,7 @@ type Listing struct {
 
 	opts       *Options
 	view       timeline.View
+	filter     timeline.Filter
 	sessionID  string // of all rows, if they have only one
 	identities []age.Identity
 	// shown is the first log's verdict as the person has seen it, if they have.
@@ -43,7 +44,7 @@ func List(ctx context.Context, opts *Options, query timeline.Query) error {
 	if logs == nil {
 		return err
 	}
-	l := &Listing{opts: opts, view: query.View, Logs: logs, sessionID: sessionOf(logs)}
+	l := &Listing{opts: opts, view: query.View, filter: query.Filter, Logs: logs, sessionID: sessionOf(logs)}
 	l.Scope = describeFilter(query.Filter, l.sessionID, opts.Zone)
 	if err == nil {
 		l.identities, err = opts.identities()

@@ -121,7 +121,7 @@ func (p *printer) Print(r *timeline.Row) error {
 	if p.view == timeline.Timeline {
 		lines := Lines(r)
 		if op := r.Operation; op != nil {
-			lines = slices.Insert(lines, 1, p.times(op))
+			lines = slices.Insert(lines, 1, p.agent(op), p.times(op))
 		}
 		cells[len(cells)-1] = table.Cell{Text: lines[0], OneLine: r.Operation != nil}
 		for _, line := range lines[1:] {
@@ -131,7 +131,31 @@ func (p *printer) Print(r *timeline.Row) error {
 		}
 	}
 	p.table.Row(cells, remarks...)
+	if p.view != timeline.Timeline {
+		p.printHits(r)
+	}
 	return p.table.Err()
+}
+
+// printHits says under a row where the text is, and what the columns have no room for.
+func (p *printer) printHits(r *timeline.Row) {
+	lines := hitLines(r)
+	if op := r.Operation; op != nil && len(lines) > 0 {
+		lines = append(lines, p.agent(op), p.times(op), describeDecision(op.Decision))
+	}
+	for _, line := range lines {
+		if line != "" {
+			p.table.Rule(table.Cell{Text: line})
+		}
+	}
+}
+
+// agent names the program behind an operation, if the filter hides the row that does.
+func (p *printer) agent(op *timeline.Operation) string {
+	if !p.filter.HidesSessions() || op.Executable == "" {
+		return ""
+	}
+	return "agent " + join(" in ", short(op.Executable), short(op.Directory))
 }
 
 // times tells an operation's course, unless the row's own time says it all.

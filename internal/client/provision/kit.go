@@ -66,7 +66,7 @@ func PlanKit(h home.Home, dir string) (*Kit, error) {
 	if kit.Origin, err = kit.addTrust("trust.json", h); err != nil {
 		return nil, err
 	}
-	for _, old := range Retired(h) {
+	for _, old := range h.Retired() {
 		if _, err := kit.addTrust("trust-"+filepath.Base(string(old))+".json", old); err != nil {
 			kit.Warnings = append(kit.Warnings, fmt.Sprintf("an earlier log is left out, so keep its own kit: %v", err))
 		}

@@ -80,10 +80,10 @@ func TestRecoverCutAfterEachMove(t *testing.T) {
 		} else {
 			expectLog(t, h, "planned")
 		}
-		if retired := Retired(h); len(retired) != 1 || exists(h.Path(recoverDraft)) {
+		if retired := h.Retired(); len(retired) != 1 || exists(h.Path(recoverDraft)) {
 			t.Fatalf("after %d moves, the retired logs are %v", moved, retired)
 		}
-		expectLog(t, Retired(h)[0], "old")
+		expectLog(t, h.Retired()[0], "old")
 	}
 }
 

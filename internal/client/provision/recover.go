@@ -28,7 +28,6 @@ const (
 	// planFile is written into the draft once that is whole.
 	planFile    = "plan.json"
 	maxPlanFile = 4 << 20
-	retiredDir  = "retired"
 )
 
 // RecoverOptions describe a successor.
@@ -87,7 +86,7 @@ func RecoverUnfinished(h home.Home) bool { return unfinishedPlan(h) != nil }
 func unfinishedPlan(h home.Home) *Succession {
 	draft, plan := home.Home(h.Path(recoverDraft)), Succession{Resumed: true}
 	text, err := file.Read(draft.Path(planFile), maxPlanFile)
-	if err != nil || json.Unmarshal(text, &plan) != nil || path.Dir(plan.Predecessor.Folder) != retiredDir {
+	if err != nil || json.Unmarshal(text, &plan) != nil || path.Dir(plan.Predecessor.Folder) != home.RetiredDir {
 		return nil
 	}
 	if exists(h.Journal()) == exists(draft.Journal()) {
@@ -145,7 +144,7 @@ func discardDraft(h home.Home) error {
 	if err := removeFiles(draft, []string{draft.Path(planFile)}); err != nil {
 		return err
 	}
-	for _, aside := range Retired(h) {
+	for _, aside := range h.Retired() {
 		_ = os.Remove(string(aside)) // only a folder that no log reached is empty
 	}
 	return errors.Join(os.RemoveAll(string(draft)), file.SyncDir(string(h)))
@@ -157,7 +156,7 @@ func (s *Succession) carryOut(h home.Home) error {
 	if err := os.MkdirAll(string(aside), 0o700); err != nil {
 		return err
 	}
-	if err := errors.Join(file.SyncDir(h.Path(retiredDir)), file.SyncDir(string(h))); err != nil {
+	if err := errors.Join(file.SyncDir(h.Path(home.RetiredDir)), file.SyncDir(string(h))); err != nil {
 		return err
 	}
 	// A file in the home is the old log's for as long as the draft holds its replacement.
@@ -179,21 +178,8 @@ func (s *Succession) carryOut(h home.Home) error {
 	return discardDraft(h)
 }
 
-// Retired returns the logs that were set aside, oldest first. Each folder can
-// be verified like a home.
-func Retired(h home.Home) []home.Home {
-	entries, _ := os.ReadDir(h.Path(retiredDir)) // most homes have none
-	var retired []home.Home
-	for _, entry := range entries {
-		if entry.IsDir() {
-			retired = append(retired, home.Home(filepath.Join(h.Path(retiredDir), entry.Name())))
-		}
-	}
-	return retired
-}
-
 func newRetiredFolder(h home.Home) string {
-	base := path.Join(retiredDir, time.Now().UTC().Format("20060102T150405Z"))
+	base := path.Join(home.RetiredDir, time.Now().UTC().Format("20060102T150405Z"))
 	folder := base
 	for n := 2; exists(h.Path(folder)); n++ {
 		folder = fmt.Sprintf("%s-%d", base, n)
@@ -204,7 +190,7 @@ func newRetiredFolder(h home.Home) string {
 // usedOrigins returns every origin that the home still knows of.
 func usedOrigins(h home.Home) []string {
 	var origins []string
-	for _, log := range append(Retired(h), h) {
+	for _, log := range append(h.Retired(), h) {
 		if trust, err := trust.Read(log.Trust()); err == nil {
 			origins = append(origins, trust.Origin)
 		}

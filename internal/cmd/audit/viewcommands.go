@@ -16,6 +16,9 @@ The journal is verified first. If it is damaged, all that can be read is still
 shown, with the gaps and the unproven rows marked, and the exit code is 1. With
 --json or CSV the verdict goes to stderr, and each row has its "proof".
 
+Several logs, from copies or from a store's mirror, are merged by time. One that is
+damaged or cannot be read does not stop the others.
+
 A time is an age (2h, 3d), a day (yesterday, tuesday, 2026-03-01), a time of day
 (14:30), a day and a time, or RFC 3339. An id can be cut to a unique prefix.`
 
@@ -81,6 +84,7 @@ func newViewCommand(kind timeline.View, cmd *cobra.Command) *cobra.Command {
 
 func newShowCommand() *cobra.Command {
 	var reading readingFlags
+	reading.logs.Alone = true // a sequence counts within one log
 	cmd := &cobra.Command{
 		Use:   "show SEQUENCE",
 		Short: "Print one record in full",
@@ -88,7 +92,8 @@ func newShowCommand() *cobra.Command {
 was given back.
 
 SEQUENCE is a number, or the body_ref that the agent got, such as activity:8841.
-An operation's id, or a unique prefix of it, prints each of its records.`,
+An operation's id, or a unique prefix of it, prints each of its records. Among
+several logs, --origin says which one is meant.`,
 		Example: `  sp audit show activity:8841
   sp audit show op_d6rj
   sp-audit show 97 --journal ./journal --identity key.txt --json`,

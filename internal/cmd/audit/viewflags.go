@@ -7,10 +7,11 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/spoor-audit/spoor/internal/audit/evidence"
-	"github.com/spoor-audit/spoor/internal/audit/timeline"
+	"github.com/spoor-audit/spoor/internal/audit/gather"
 	"github.com/spoor-audit/spoor/internal/audit/view"
 	"github.com/spoor-audit/spoor/internal/cmd/cli"
 	"github.com/spoor-audit/spoor/internal/ui/exit"
+	"github.com/spoor-audit/spoor/internal/ui/safetext"
 	"github.com/spoor-audit/spoor/internal/ui/term"
 )
 
@@ -18,8 +19,7 @@ import (
 // writes.
 type readingFlags struct {
 	view.Options
-	request   evidence.Request
-	journal   string
+	logs      gather.Options
 	formats   []string
 	json, utc bool
 }
@@ -29,10 +29,12 @@ func (f *readingFlags) register(cmd *cobra.Command, html bool) {
 		f.formats = append(f.formats, view.HTML)
 	}
 	flags := cmd.Flags()
-	flags.StringVar(&f.journal, "journal", "", "read the home, journal folder, archive or bundle at `PATH` (default the home)")
-	flags.StringVar(&f.request.Trust, "trust", "", "the trust `FILE`, from a copy kept off this machine")
-	cli.StoreFlags(flags, &f.request.Stores)
-	tsaCAFlag(flags, &f.request.TSACA)
+	flags.StringArrayVar(&f.logs.Journals, "journal", nil, "read the home, journal folder, archive or bundle at `PATH` (repeatable; default the home)")
+	flags.StringVar(&f.logs.Mirror, "mirror", "", "read each log that --trust names straight from the store at `URL`")
+	flags.StringArrayVar(&f.logs.Origins, "origin", nil, "read only the log of this `NAME`, and those that it succeeded (repeatable)")
+	flags.StringArrayVar(&f.logs.Trusts, "trust", nil, "a trust file, a kit or a folder of them at `PATH`, kept off the machines (repeatable)")
+	cli.StoreFlags(flags, &f.logs.Request.Stores)
+	tsaCAFlag(flags, &f.logs.Request.TSACA)
 	cli.SecretFlags(cmd.Flags(), &f.Secrets)
 	flags.StringArrayVar(&f.Keys, "keys", nil, "also read with the keys in `FILE`, which 'audit share' wrote for --identity (repeatable)")
 	flags.StringVar(&f.Format, "format", "", "`FORMAT`: "+strings.Join(f.formats, ", ")+" (default table, or what the name after -o suggests)")
@@ -42,7 +44,7 @@ func (f *readingFlags) register(cmd *cobra.Command, html bool) {
 	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("format", cobra.FixedCompletions(f.formats, cobra.ShellCompDirectiveNoFileComp)))
 }
 
-// resolve checks the flags, and settles the format and the source.
+// resolve checks the flags, and settles the format and the logs.
 func (f *readingFlags) resolve(cmd *cobra.Command) (err error) {
 	if f.Format, err = chooseFormat(cmd.Name(), f.formats, f.Format, f.json, f.Output); err != nil {
 		return err
@@ -53,17 +55,24 @@ func (f *readingFlags) resolve(cmd *cobra.Command) (err error) {
 	if f.Format == view.HTML && f.Output == "" && term.IsTerminal(cmd.OutOrStdout()) {
 		return exit.Usagef("the report is for a browser; give -o timeline.html")
 	}
-	var path []string
-	if f.journal != "" {
-		path = []string{f.journal}
-	}
-	if f.request.Source, err = locatePath(cmd, path); err != nil {
+	if err := f.findLogs(cmd); err != nil {
 		return err
 	}
-	f.Inputs = []timeline.Input{{Request: f.request}}
 	f.Stdout, f.Stderr = cmd.OutOrStdout(), cmd.ErrOrStderr()
 	if f.Zone = time.Local; f.utc {
 		f.Zone = time.UTC
 	}
 	return f.Check()
+}
+
+func (f *readingFlags) findLogs(cmd *cobra.Command) error {
+	f.logs.Locate = func(path []string) (evidence.Source, error) { return locatePath(cmd, path) }
+	f.logs.UserHome, _ = cli.Home(cmd) // logs are read without one too
+	f.logs.Alone = f.logs.Alone || f.Follow
+	inputs, notes, err := gather.Logs(cmd.Context(), f.logs)
+	for _, note := range notes {
+		term.Sayf(cmd.ErrOrStderr(), "note: %s", safetext.Line(note))
+	}
+	f.Inputs = inputs
+	return err
 }

@@ -26,7 +26,7 @@ func (u *user) recover(code int, flags ...string) output {
 
 func (u *user) onlyRetired() home.Home {
 	u.Helper()
-	retired := provision.Retired(u.home)
+	retired := u.home.Retired()
 	if len(retired) != 1 {
 		u.Fatalf("retired logs: %v", retired)
 	}

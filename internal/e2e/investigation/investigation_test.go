@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -89,14 +90,28 @@ func TestTheInvestigationOnThePage(t *testing.T) {
 		Start:   func(script string) testbin.Output { return onTerminal(t, w, script) },
 		Replace: []string{"ses_k3v7", session[:8], "activity:51", bodyRef},
 	}
-	var printed string
+	writeFleet(t, w)
+	var printed, all string
 	if job := w.Run("audit", "export", "--store", filepath.Join(w.Dir, "store"), "--mirror"); job.Code != 1 {
 		t.Fatalf("the job did not fail: %+v", job)
 	}
 	must.OK(t, os.RemoveAll(w.Home))
 	must.OK(t, os.Remove(w.Identity))
 	for _, block := range doctest.Read(t, "docs/investigation.md") {
-		printed = shell.Run(t, block)
+		output := shell.Run(t, block)
+		all += output
+		if strings.Contains(output, "rests on its checkpoint") {
+			printed = output // of the bundle
+		}
+	}
+	if want := ", in " + w.Dir + ","; !strings.Contains(all, want) {
+		t.Errorf("the agent's directory is not shown as %q:\n%s", want, all)
+	}
+	// The page's own check lets digits differ.
+	answer := `(?s)(build-\d\d.example +valid +\d+ +checked +ruled out through \d+\n){30}.*summary: +1 operation.*` +
+		`\nbuild-17.example +\d+ +covered +2026-03-03 09:17:07 .*variables\[40\].value: ` + regexp.QuoteMeta(leakedToken)
+	if !regexp.MustCompile(answer).MatchString(all) {
+		t.Errorf("the leak was not traced:\n%s", all)
 	}
 	if !strings.Contains(printed, session) {
 		t.Errorf("the recipient did not see the erased session:\n%s", printed)

@@ -49,5 +49,8 @@ func observeRecorded(o *observer) {
 		o.json(command, "damaged", o.withSecret(append(args, "--journal", "damaged")...)...)
 		o.json(command, "wrong identity", append(args, "--journal", "journal", "--identity", "wrong.txt")...)
 	}
+	for _, command := range []string{"audit sessions", "audit actions", "audit timeline"} {
+		o.json(command, "valid", o.withSecret("--journal", "journal", "--grep", "e")...)
+	}
 	o.run("audit timeline", "format html", o.withSecret("--journal", "journal", "--format", "html", "-o", "timeline.html")...)
 }

@@ -63,3 +63,18 @@ func (h Home) Journal() string { return h.Path(chain.JournalPath) }
 
 // Disk is the home as the journal's writer sees it.
 func (h Home) Disk() chain.Disk { return chain.Dir(string(h)) }
+
+// RetiredDir is the folder of a home in which 'sp recover' sets logs aside.
+const RetiredDir = "retired"
+
+// Retired returns the logs that were set aside, oldest first. Each folder can
+// be verified like a home.
+func (h Home) Retired() (retired []Home) {
+	entries, _ := os.ReadDir(h.Path(RetiredDir)) // most homes have none
+	for _, entry := range entries {
+		if entry.IsDir() {
+			retired = append(retired, Home(filepath.Join(h.Path(RetiredDir), entry.Name())))
+		}
+	}
+	return retired
+}

@@ -41,12 +41,25 @@ type Journal struct {
 // New starts a journal. A segmentBytes of 0 is the default.
 func New(t testing.TB, segmentBytes int64) *Journal {
 	t.Helper()
-	j := &Journal{t: t, Home: home.Home(t.TempDir())}
-	j.options = chain.Options{SegmentBytes: segmentBytes, Now: func() time.Time { return Start.Add(time.Duration(j.elapsed.Load())) }}
-	j.Identity, j.Recipient = NewIdentity(t)
+	identity, recipient := NewIdentity(t)
+	j := create(t, chain.Origin{Name: "laptop.example/spoor"}, recipient, segmentBytes)
+	j.Identity = identity
+	return j
+}
 
-	const origin = "laptop.example/spoor"
-	writer, err := chain.Create(j.Home.Disk(), origin, "", j.options)
+// Sibling starts another log that the same identity reads.
+func (j *Journal) Sibling(origin chain.Origin) *Journal {
+	sibling := create(j.t, origin, j.Recipient, j.options.SegmentBytes)
+	sibling.Identity = j.Identity
+	return sibling
+}
+
+func create(t testing.TB, log chain.Origin, recipient age.Recipient, segmentBytes int64) *Journal {
+	j := &Journal{t: t, Home: home.Home(t.TempDir()), Recipient: recipient}
+	j.options = chain.Options{SegmentBytes: segmentBytes, Now: func() time.Time { return Start.Add(time.Duration(j.elapsed.Load())) }}
+
+	origin := log.Name
+	writer, err := chain.Create(j.Home.Disk(), origin, log.Predecessor, j.options)
 	must.OK(j.t, err)
 	j.attach(writer)
 	t.Cleanup(func() { _ = j.Writer.Close() }) // most tests have closed it

@@ -21,11 +21,16 @@ type Session struct {
 
 // Connect starts a session of an executable that claims a name.
 func (j *Journal) Connect(id, executable, name string) *Session {
+	return j.ConnectIn("", id, executable, name)
+}
+
+// ConnectIn is [Journal.Connect] for an agent with a working directory.
+func (j *Journal) ConnectIn(directory, id, executable, name string) *Session {
 	session, err := j.Recorder.OpenSession(id)
 	must.OK(j.t, err)
 	s := &Session{j, session}
 	s.Record(event.Event{Type: event.SessionStart, Claimed: &event.Claims{Name: name}, Verified: &event.Process{
-		PID: 4242, UID: 1000, Executable: executable, SHA256: fmt.Sprintf("%x", sha256.Sum256([]byte(executable))),
+		PID: 4242, UID: 1000, Executable: executable, Directory: directory, SHA256: fmt.Sprintf("%x", sha256.Sum256([]byte(executable))),
 		Shim: &event.Process{PID: 4243, UID: 1000, Executable: "/usr/bin/sp"},
 	}})
 	return s
