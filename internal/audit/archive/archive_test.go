@@ -68,14 +68,20 @@ func block(kind byte, name string, size int64, content string) []byte {
 	b := make([]byte, tarBlock+(len(content)+tarBlock-1)/tarBlock*tarBlock)
 	copy(b, name)
 	copy(b[124:], fmt.Sprintf("%011o", size))
-	copy(b[148:], "        "+string(kind))
-	copy(b[257:], "ustar\x0000")
+	b[156] = kind
+	copy(b[tarBlock:], content)
+	return patched(b, 257, "ustar\x0000")
+}
+
+// patched changes a tar header, and mends its checksum.
+func patched(b []byte, offset int, text string) []byte {
+	copy(b[offset:], text)
+	copy(b[148:], "        ")
 	sum := 0
 	for _, c := range b[:tarBlock] {
 		sum += int(c)
 	}
 	copy(b[148:], fmt.Sprintf("%06o\x00", sum))
-	copy(b[tarBlock:], content)
 	return b
 }
 
@@ -125,6 +131,7 @@ func sound() map[string][]byte {
 		"tar":               whole,
 		"from git archive":  slices.Concat(pax(tar.TypeXGlobalHeader, "comment=abc"), whole),
 		"with a long name":  tarOf(home()[1:], pax(tar.TypeXHeader, "path=h/journal/head"), plain("h/jour", head)),
+		"with a prefix":     tarOf(home()[1:], patched(plain("head", head), 345, "h/journal")),
 		"gzip":              gzipOf(whole),
 		"gzip with padding": append(gzipOf(whole), make([]byte, 9000)...),
 		"gzip in members":   append(gzipOf(whole[:700]), gzipOf(whole[700:])...),
@@ -223,6 +230,9 @@ func hostile() map[string]refusal {
 		"tar: two long names":     {tarOf(home(), pax(tar.TypeXHeader, "path=h/journal/head"), block(tar.TypeGNULongName, "l", 1, "x"), plain("x", "evil")), "also named"},
 		"tar: two pax headers":    {tarOf(home(), pax(tar.TypeXHeader, "path=h/journal/head"), pax(tar.TypeXHeader, "comment=abc"), plain("x", "evil")), "disagree"},
 		"tar: two sizes":          {tarOf(home(), pax(tar.TypeXHeader, "size=1024"), plain("x", ""), plain("h/journal/head", "evil")), "disagree"},
+		"tar: a doubtful prefix":  {tarOf(home(), patched(patched(plain("head", "evil"), 345, "h/journal"), 263, "xx")), "disagree"},
+		"tar: a doubtful size":    {tarOf(home(), patched(plain("x", string(plain("h/journal/head", "evil"))), 124, "\x00")), "disagree"},
+		"gzip: of something else": {gzipOf([]byte("text")), "does not begin with a tar"},
 		"tar: a folder with data": {tarOf(home(), block(tar.TypeDir, "x/", 1024, ""), plain("y", "hidden")), "has content"},
 		"tar: an unknown type":    {tarOf(home(), block('X', "x", 0, "")), "not every program"},
 		"gzip: a bomb":            {gzipOf(block(tar.TypeReg, "x", 1<<32, "")), "expands"},

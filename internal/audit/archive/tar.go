@@ -9,6 +9,8 @@ import (
 	"io/fs"
 	"strconv"
 	"strings"
+
+	"github.com/spoor-audit/spoor/internal/hint"
 )
 
 const (
@@ -66,6 +68,8 @@ func readTar(c *contents, s *tarStream) error {
 		h, raw, err := s.next(r)
 		if errors.Is(err, io.EOF) {
 			return checkTarEnd(raw, s.r)
+		} else if s.offset <= tarBlock && (errors.Is(err, tar.ErrHeader) || errors.Is(err, io.ErrUnexpectedEOF)) {
+			return hint.With(errors.New("it is compressed, but does not begin with a tar file"), "if it is not cut short, decompress it and name the result")
 		} else if err != nil {
 			return err
 		}
@@ -117,26 +121,37 @@ func checkTarHeaders(h *tar.Header, raw []byte) error {
 	if tarKind(h) != 0 && h.Size != 0 {
 		return ambiguous("%q is no file, and has content", h.Name)
 	}
+	if !blocksAgree(h, raw) {
+		return ambiguous("the headers of %q disagree", h.Name)
+	}
+	return nil
+}
+
+// blocksAgree wants at most one extension of each kind, and then a plain header
+// whose size and prefix every program reads as package tar did.
+func blocksAgree(h *tar.Header, raw []byte) bool {
 	var seen []byte
 	for len(raw) >= tarBlock {
 		kind := raw[156]
-		size, err := strconv.ParseInt(strings.Trim(string(raw[124:136]), " \x00"), 8, 64)
-		switch {
-		case kind == tar.TypeXGlobalHeader && len(seen) == 0:
-			return nil
-		case kind != tar.TypeXHeader && kind != tar.TypeGNULongName && kind != tar.TypeGNULongLink:
-			// Only 8 GiB and more does not fit this field.
-			if _, set := h.PAXRecords["size"]; set && size != h.Size && h.Size < 8<<30 || kind == tar.TypeXGlobalHeader {
-				return ambiguous("the headers of %q disagree", h.Name)
+		digits := strings.TrimLeft(strings.TrimRight(string(raw[124:136]), " \x00"), " ")
+		size, err := strconv.ParseUint("0"+digits, 8, 40)
+		switch kind {
+		case tar.TypeXGlobalHeader:
+			return err == nil && len(seen) == 0
+		case tar.TypeXHeader, tar.TypeGNULongName, tar.TypeGNULongLink:
+			if err != nil || bytes.IndexByte(seen, kind) >= 0 {
+				return false
 			}
-			return nil
-		case err != nil || size < 0 || bytes.IndexByte(seen, kind) >= 0:
-			return ambiguous("the headers of %q disagree", h.Name)
+		default:
+			const tooLargeForOctal = 8 << 30
+			hasPrefix := raw[345] != 0
+			isUSTAR := string(raw[257:265]) == "ustar\x0000" && string(raw[508:512]) != "tar\x00"
+			return (err == nil && int64(size) == h.Size || h.Size >= tooLargeForOctal) && (isUSTAR || !hasPrefix)
 		}
 		seen = append(seen, kind)
-		raw = raw[min(tarBlock+(size+tarBlock-1)/tarBlock*tarBlock, int64(len(raw))):]
+		raw = raw[min(tarBlock+(size+tarBlock-1)/tarBlock*tarBlock, uint64(len(raw))):]
 	}
-	return tar.ErrHeader
+	return false
 }
 
 // checkTarEnd wants the end mark and then only zeros, since some programs read on.
