@@ -36,6 +36,7 @@ func (v *Verdict) checkBundle(ctx context.Context, req Request, trust *checkpoin
 	if !v.Valid() {
 		return nil
 	}
+	v.Signed = report.Checkpoint
 	if policy != nil {
 		v.weighWitnesses(policy.Check(report.Checkpoint))
 	}

@@ -116,6 +116,7 @@ func (v *Verdict) checkJournal(ctx context.Context, req Request, trust *checkpoi
 	}
 	v.MayHide = stored.MayHide
 	v.Stored = stored
+	v.Signed = stored.Signed
 	v.SelfExcused = stored.Skipped > 0 && !v.IdentityChecked
 	compared := len(stored.Checkpoints) > 0 && (v.NoVerdict == nil || !v.Valid())
 	v.RollbackChecked = compared && !v.Has(verify.BadStore) || v.Has(verify.RolledBack, verify.Forked)
@@ -183,6 +184,7 @@ func (v *Verdict) checkAgainstStores(ctx context.Context, opts export.VerifyOpti
 
 func (v *Verdict) weighWitnesses(cosignatures []checkpoint.Cosignature, shortfall error) {
 	v.PolicyChecked = true
+	v.Cosignatures = cosignatures
 	for _, c := range cosignatures {
 		v.Witnesses = append(v.Witnesses, c.Witness)
 	}

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/spoor-audit/spoor/checkpoint"
 	"github.com/spoor-audit/spoor/export"
 	"github.com/spoor-audit/spoor/internal/audit/view/verdict"
 	"github.com/spoor-audit/spoor/internal/ui/exit"
@@ -16,6 +17,10 @@ type Verdict struct {
 	Source Source
 	// Stored is what a journal was compared with. It is nil for a bundle.
 	Stored *export.Stored
+	// Signed is the newest stored checkpoint, or the bundle's, if there is one.
+	// Cosignatures are those on it that the policy counts.
+	Signed       []byte
+	Cosignatures []checkpoint.Cosignature
 }
 
 // None is the verdict that goes with an error from [Check].

@@ -1,4 +1,5 @@
-// Package signingkey turns the --key flag into a checkpoint signer.
+// Package signingkey turns the --key flag into a checkpoint signer, and --sign-key
+// into an examiner's.
 package signingkey
 
 import (
@@ -69,8 +70,8 @@ func (f Flags) Open(ctx context.Context, origin string) (*checkpoint.Signer, err
 	}
 	var signer *checkpoint.Signer
 	switch {
-	case bytes.Contains(data, []byte("PUBLIC KEY-----")) && !bytes.Contains(data, []byte("PRIVATE KEY-----")):
-		err = errors.New("this is a public key, and signing needs the private one")
+	case isPublic(data):
+		err = errPublic
 	case bytes.Contains(data, []byte("-----BEGIN ")):
 		signer, err = f.openPEM(ctx, origin, data)
 	default:
@@ -85,15 +86,27 @@ func (f Flags) Open(ctx context.Context, origin string) (*checkpoint.Signer, err
 	return signer, nil
 }
 
+var errPublic = errors.New("this is a public key, and signing needs the private one")
+
+func isPublic(data []byte) bool {
+	return bytes.Contains(data, []byte("PUBLIC KEY-----")) && !bytes.Contains(data, []byte("PRIVATE KEY-----"))
+}
+
 func openKMS(ctx context.Context, origin, ref, plugin string) (*checkpoint.Signer, error) {
 	signer, err := sigstore.KMS(ctx, origin, ref)
-	if errors.Is(err, exec.ErrNotFound) {
-		return nil, hint.With(fmt.Errorf("the KMS plugin %s is not in $PATH", plugin), "Spoor reaches a KMS only through a sigstore plugin, and those built into cosign are not plugins; docs/keys.md lists some")
-	} else if err != nil {
-		return nil, fmt.Errorf("%s: %w", plugin, err)
-	}
-	return signer, nil
+	return signer, explainKMS(plugin, err)
 }
+
+func explainKMS(plugin string, err error) error {
+	if errors.Is(err, exec.ErrNotFound) {
+		return hint.With(fmt.Errorf("the KMS plugin %s is not in $PATH", plugin), "Spoor reaches a KMS only through a sigstore plugin, and those built into cosign are not plugins; docs/keys.md lists some")
+	} else if err != nil {
+		return fmt.Errorf("%s: %w", plugin, err)
+	}
+	return nil
+}
+
+const passwordHint = "give the key's password with --key-password-file, or in $COSIGN_PASSWORD"
 
 func (f Flags) openPEM(ctx context.Context, origin string, data []byte) (*checkpoint.Signer, error) {
 	encrypted := false
@@ -102,7 +115,7 @@ func (f Flags) openPEM(ctx context.Context, origin string, data []byte) (*checkp
 		return f.password()
 	})
 	if encrypted {
-		err = hint.With(err, "give the key's password with --key-password-file, or in $COSIGN_PASSWORD")
+		err = hint.With(err, passwordHint)
 	}
 	return signer, err
 }
@@ -117,5 +130,5 @@ func (f Flags) password() ([]byte, error) {
 	if set || !term.IsTerminal(os.Stdin) {
 		return []byte(password), nil
 	}
-	return secret.Prompt("Password of the checkpoint key: ")
+	return secret.Prompt("Password of the signing key: ")
 }

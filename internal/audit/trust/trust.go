@@ -12,12 +12,17 @@ import (
 	"github.com/spoor-audit/spoor/internal/host/home"
 )
 
+// Path returns path, or the trust file in the kit that it names.
+func Path(path string) string {
+	if info, err := os.Stat(path); err == nil && info.IsDir() {
+		return home.Home(path).Trust()
+	}
+	return path
+}
+
 // Read returns the trust file at path, or in the kit that path names.
 func Read(path string) (*checkpoint.Trust, error) {
-	if info, err := os.Stat(path); err == nil && info.IsDir() {
-		path = home.Home(path).Trust()
-	}
-	t, err := read(path, "the trust file", checkpoint.MaxTrustBytes, checkpoint.ParseTrust)
+	t, err := read(Path(path), "the trust file", checkpoint.MaxTrustBytes, checkpoint.ParseTrust)
 	return t, hint.With(err, "a trust file is the trust.json that 'sp init' makes in the home and 'sp kit' copies")
 }
 

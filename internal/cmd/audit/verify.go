@@ -1,6 +1,7 @@
 package audit
 
 import (
+	"cmp"
 	"errors"
 	"time"
 
@@ -17,6 +18,7 @@ type verifyOptions struct {
 	request     evidence.Request
 	json        bool
 	metricsFile string
+	report      reportOptions
 }
 
 func newVerifyCommand() *cobra.Command {
@@ -32,7 +34,8 @@ The journal alone cannot show that it was replaced or put back to an older copy.
 --trust catches the first, and --store the second.`,
 		Example: `  sp audit verify
   sp audit verify ./journal --trust kit/trust.json --store s3://audit/spoor --max-lag 1h
-  sp-audit verify session.bundle --trust trust.json --json`,
+  sp-audit verify session.bundle --trust trust.json --json
+  sp-audit verify laptop.zip --trust trust.json --report report.html --sign-key cosign.key`,
 		Args: cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error { return runVerify(cmd, args, opts) },
 	}
@@ -44,12 +47,13 @@ The journal alone cannot show that it was replaced or put back to an older copy.
 	flags.Var((*days.Duration)(&opts.request.MaxLag), "max-lag", "exit 4 if a record older than this `DURATION`, such as 1h or 2d, is in no checkpoint")
 	flags.BoolVar(&opts.json, "json", false, "print the verdict as one JSON object")
 	metricsFlag(flags, &opts.metricsFile)
+	opts.report.addFlags(flags)
 	return cmd
 }
 
 func runVerify(cmd *cobra.Command, args []string, opts verifyOptions) error {
 	started := time.Now()
-	verdict, err := checkWithProgress(cmd, args, opts.request)
+	verdict, err := opts.check(cmd, args)
 	if exit.HasCode(err, exit.Usage) {
 		return err
 	}
@@ -65,16 +69,21 @@ func runVerify(cmd *cobra.Command, args []string, opts verifyOptions) error {
 	} else if err == nil {
 		writeErr = verdict.WriteText(cmd.OutOrStdout())
 	}
+	writeErr = errors.Join(writeErr, opts.report.write(cmd, args, opts.request, verdict))
 	writeErr = errors.Join(writeErr, metrics.Write(opts.metricsFile, verifyMetrics(verdict, started)))
 	verdict.NoVerdict = errors.Join(verdict.NoVerdict, writeErr)
 	return verdict.Exit()
 }
 
-func checkWithProgress(cmd *cobra.Command, args []string, req evidence.Request) (verdict *evidence.Verdict, err error) {
-	if req.Source, err = locatePath(cmd, args); err != nil {
+func (o *verifyOptions) check(cmd *cobra.Command, args []string) (verdict *evidence.Verdict, err error) {
+	o.request.Source, err = locatePath(cmd, args)
+	if err != nil && len(args) > 0 {
+		o.request.Source.Path = args[0] // a report names the file that was refused
+	}
+	if err := cmp.Or(o.report.prepare(o.request), err); err != nil {
 		return nil, err
 	}
-	return checkShowingProgress(cmd, req)
+	return checkShowingProgress(cmd, o.request)
 }
 
 func verifyMetrics(v *evidence.Verdict, started time.Time) metrics.Run {

@@ -25,7 +25,8 @@ import (
 var passedOver = []string{
 	"make ",                    // would build in the checkout, or run this test
 	"sudo apt ",                // would change the machine
-	"cosign generate-key-pair", // is not ours; beforeKeys makes such a pair
+	"cosign generate-key-pair", // is not ours; hasCosignKey makes such a pair
+	"cosign verify-blob",       // is not ours; test/interop/cosign runs it
 	"openssl ",                 // is not ours; test/interop/timestamp runs these
 }
 
@@ -43,6 +44,7 @@ var before = map[string]func(*reader){
 	"docs/checkpoints.md": beforeCheckpoints,
 	"docs/credentials.md": func(r *reader) { r.hasHome(); r.WriteFile("token.txt", "tok_5f2c9e0b7a41d3c68e9f\n") },
 	"docs/events.md":      beforeEvents,
+	"docs/handover.md":    beforeHandover,
 	"docs/install.md":     beforeInstall,
 	"docs/keys.md":        beforeKeys,
 	"docs/monitor.md":     func(r *reader) { r.hasHome(); r.sh("sp audit export --store /mnt/backup/spoor --mirror") },
@@ -129,15 +131,26 @@ func beforeInstall(r *reader) {
 	r.sees("v1.2.3 (commit 5f2c9e0b7a41d3c68e9f0a1b2c3d4e5f60718293, ", "…")
 }
 
-func beforeKeys(r *reader) {
-	r.hasHome()
+func beforeHandover(r *reader) {
+	r.hasSession()
+	r.hasCosignKey()
+	r.sh("sp audit export --store store")
+	r.Env = append(r.Env, "RECIPIENT="+r.newIdentity("auditor.txt"))
+	r.types("sp audit share", "sp audit share --identity identity.txt")
+}
+
+func (r *reader) hasCosignKey() {
 	private, public, err := cryptoutils.GeneratePEMEncodedECDSAKeyPair(elliptic.P256(), cryptoutils.StaticPasswordFunc([]byte("password")))
 	must.OK(r.t, err)
 	r.WriteFile("cosign.key", string(private))
 	r.WriteFile("cosign.pub", string(public))
 	r.WriteFile("cosign.password", "password\n")
+}
 
-	private, _, err = cryptoutils.GeneratePEMEncodedECDSAKeyPair(elliptic.P256(), nil)
+func beforeKeys(r *reader) {
+	r.hasHome()
+	r.hasCosignKey()
+	private, _, err := cryptoutils.GeneratePEMEncodedECDSAKeyPair(elliptic.P256(), nil)
 	must.OK(r.t, err)
 	r.Install("checkpoint/sigstore/testdata/sigstore-kms-pemfile", "sigstore-kms-pemfile")
 	r.types("myvault://spoor/laptop", "pemfile://"+r.WriteFile("kms.pem", string(private)))

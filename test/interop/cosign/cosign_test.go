@@ -1,5 +1,5 @@
-// Package cosign_test signs checkpoints with a key that cosign made, and has
-// cosign check the signature.
+// Package cosign_test signs checkpoints and reports with a key that cosign made,
+// and has cosign check the signature.
 package cosign_test
 
 import (
@@ -17,17 +17,22 @@ import (
 	"github.com/spoor-audit/spoor/test/rig"
 )
 
-func TestKeyMadeByCosign(t *testing.T) {
-	cosign, audit := must.Get(rig.Conda("cosign", "cosign")), testbin.Build(t, "cmd/sp-audit")
-	// Whatever cosign tried to fetch would end here.
+// offline returns both programs, and fails the test if cosign tries to fetch anything.
+func offline(t *testing.T) (cosign, audit string) {
+	cosign, audit = must.Get(rig.Conda("cosign", "cosign")), testbin.Build(t, "cmd/sp-audit")
 	proxy := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		t.Errorf("cosign asked for %s", r.Host)
 		w.WriteHeader(http.StatusForbidden)
 	}))
-	defer proxy.Close()
+	t.Cleanup(proxy.Close)
 	t.Setenv("NO_PROXY", "")
 	t.Setenv("no_proxy", "")
 	t.Setenv("HTTPS_PROXY", proxy.URL)
+	return cosign, audit
+}
+
+func TestKeyMadeByCosign(t *testing.T) {
+	cosign, audit := offline(t)
 	for name, password := range map[string]string{"password": "correct horse", "empty password": ""} {
 		t.Run(name, func(t *testing.T) {
 			t.Chdir(t.TempDir())
@@ -49,6 +54,22 @@ func TestKeyMadeByCosign(t *testing.T) {
 			t.Setenv("COSIGN_PASSWORD", "wrong")
 			testbin.Expect(t, 3, audit, "export", "--store", "store", "--key", "cosign.key")
 		})
+	}
+}
+
+func TestSignedReport(t *testing.T) {
+	cosign, audit := offline(t)
+	t.Chdir(t.TempDir())
+	t.Setenv("HOME", t.TempDir())
+	t.Setenv("SPOOR_HOME", string(witnesstest.NewLog(t, 10).Home))
+	t.Setenv("COSIGN_PASSWORD", "correct horse")
+	testbin.Expect(t, 0, cosign, "generate-key-pair")
+	for _, report := range []string{"report.html", "report.json"} {
+		testbin.Expect(t, 0, audit, "verify", "--report", report, "--sign-key", "cosign.key")
+		check := []string{"verify-blob", "--key", "cosign.pub", "--signature", report + ".sig", "--insecure-ignore-tlog", report}
+		testbin.Expect(t, 0, cosign, check...)
+		write(t, report, string(must.Get(os.ReadFile(report)))+" ")
+		testbin.Expect(t, 1, cosign, check...)
 	}
 }
 

@@ -15,7 +15,7 @@ type verdictJSON struct {
 	Last        uint64           `json:"last_sequence"`
 	FirstBroken uint64           `json:"first_broken_sequence,omitempty"`
 	Findings    []verify.Finding `json:"findings"`
-	Checked     checkedJSON      `json:"checked"`
+	Checked     checked          `json:"checked"`
 	Notes       []string         `json:"notes"`
 
 	Omitted       int            `json:"findings_omitted,omitempty"`
@@ -34,21 +34,14 @@ type verdictJSON struct {
 	Error         string         `json:"error,omitempty"`
 }
 
-type checkedJSON struct {
-	Seals    bool `json:"seals"`
-	Identity bool `json:"identity"`
-	Rollback bool `json:"rollback"`
-}
-
 // WriteJSON prints the verdict as one object. Without a verdict, "valid" is
 // false, so that a script which reads nothing else errs on the safe side.
 func (v *Facts) WriteJSON(w io.Writer) error {
-	sealsChecked := !v.Bundle && v.Records > 0 // a checkpoint vouches for a bundle instead
 	out := verdictJSON{
 		Valid:   v.Valid() && v.NoVerdict == nil,
 		Records: v.Records, First: v.First, Last: v.Last, FirstBroken: v.FirstBroken(),
 		Findings: orEmpty(v.Findings), Omitted: v.Omitted, Notes: orEmpty(v.Notes),
-		Checked: checkedJSON{sealsChecked, v.IdentityChecked && v.Origin != "", v.RollbackChecked && !v.SelfExcused && (!v.MayHide || !v.Valid())},
+		Checked: v.checked(),
 		Origin:  v.Origin, Predecessor: v.Predecessor,
 		Proven: orEmpty(v.Proven), Adopted: v.Adopted, SealedThrough: v.SealedThrough, Covered: v.Covered,
 		Witnesses: v.Witnesses, Short: v.Short,
