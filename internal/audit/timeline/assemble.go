@@ -50,8 +50,9 @@ type assembler struct {
 	last         uint64
 	lastTime     time.Time
 	lastDigest   chain.Digest
-	crashPending bool // an adoption was shown, and no broker has started since
-	opened       bool // one of the events that were asked for could be read
+	settling     uint64 // last, until the records run out
+	crashPending bool   // an adoption was shown, and no broker has started since
+	opened       bool   // one of the events that were asked for could be read
 }
 
 func newAssembler(l *Log, emit func(*Row) error) *assembler {
@@ -92,12 +93,14 @@ func (a *assembler) catchUp(sequence uint64) error {
 
 // add queues a row if the view has rows of its type.
 func (a *assembler) add(r *Row) {
+	r.Settled = a.settling
 	if a.shows(r) {
 		a.queue.add(r)
 	}
 }
 
 func (a *assembler) complete(r *Row) {
+	r.Settled = a.settling
 	if a.shows(r) {
 		a.queue.complete(r)
 	}
@@ -129,6 +132,7 @@ func (a *assembler) record(it *item) error {
 	}
 	a.last, a.lastTime = h.Sequence, timeOf(h.Time)
 	a.lastDigest = it.record.Digest()
+	a.settling = h.Sequence
 	switch h.Kind {
 	case chain.KindKey:
 		if it.key != nil {
@@ -273,6 +277,7 @@ func (a *assembler) identityError() error {
 }
 
 func (a *assembler) finish() error {
+	a.settling = 0
 	for _, key := range slices.Sorted(maps.Keys(a.keys)) {
 		a.close(a.keys[key], false)
 	}

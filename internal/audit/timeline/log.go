@@ -17,6 +17,7 @@ import (
 	"github.com/spoor-audit/spoor/internal/audit/evidence"
 	"github.com/spoor-audit/spoor/internal/event"
 	"github.com/spoor-audit/spoor/internal/hint"
+	"github.com/spoor-audit/spoor/verify"
 )
 
 // A View says which rows to make. Every view also has the rows for losses.
@@ -131,7 +132,11 @@ func settleSession(ctx context.Context, logs []*Log, wanted string) error {
 
 func (l *Log) check(ctx context.Context, request evidence.Request, start *selector, after uint64) error {
 	l.selection = newSelection(start, after, maxHeldBytes/l.among, l.spool)
+	watch := request.Visit
 	request.Visit = l.selection.visit
+	if watch != nil {
+		request.Visit = func(e *verify.Entry) error { return cmp.Or(watch(e), l.selection.visit(e)) }
+	}
 	verdict, err := evidence.Check(ctx, request)
 	if err == nil {
 		l.Verdict, l.marker.result = verdict, verdict.Result

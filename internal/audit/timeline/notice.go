@@ -19,7 +19,7 @@ func (l *Log) notices(through uint64) []*Row {
 		if step.sequence <= through && l.query.View == Timeline {
 			rows = append(rows, &Row{
 				Type: TypeClockStep, Origin: l.Origin, Sequence: step.sequence, Time: timeOf(step.time), Mark: l.marker.mark(step.sequence),
-				Flags: []Flag{FlagClockStep}, Note: ClockStep(step.back),
+				Flags: []Flag{FlagClockStep}, Note: ClockStep(step.back), Digest: step.digest, Settled: step.sequence,
 			})
 		}
 	}

@@ -54,9 +54,12 @@ type Row struct {
 	Origin string // of its log
 	// Sequence, Time and Digest are those of the record at which the row stands.
 	// For an operation that is its intent, or else its outcome, or else its first.
-	Sequence  uint64
-	Time      time.Time
-	Digest    chain.Digest // zero for damage and for a clock step
+	Sequence uint64
+	Time     time.Time
+	Digest   chain.Digest // zero for damage
+	// Settled is the sequence of the record that made the row whole, or 0 if later
+	// records may yet change it.
+	Settled   uint64
 	SessionID string
 	Mark
 	Flags []Flag

@@ -108,6 +108,7 @@ func (b *batcher) add(r chain.Record) error {
 type clockStep struct {
 	sequence   uint64
 	time, back int64
+	digest     chain.Digest
 }
 
 // A selection is what a verifying pass sets aside. It holds the selected records
@@ -151,7 +152,7 @@ func (s *selection) visit(e *verify.Entry) error {
 		return nil
 	}
 	if now < before && before-now >= int64(minClockStep) && s.selector.spans(sequence, sequence) {
-		s.steps = append(s.steps, clockStep{sequence, now, before - now})
+		s.steps = append(s.steps, clockStep{sequence, now, before - now, r.Digest()})
 	}
 	if !s.selector.wants(r) {
 		return nil

@@ -1,7 +1,6 @@
 package view
 
 import (
-	"bufio"
 	"cmp"
 	"context"
 	"errors"
@@ -16,7 +15,6 @@ import (
 
 	"github.com/spoor-audit/spoor/internal/audit/evidence"
 	"github.com/spoor-audit/spoor/internal/audit/timeline"
-	"github.com/spoor-audit/spoor/internal/ui/safetext"
 	"github.com/spoor-audit/spoor/internal/ui/table"
 )
 
@@ -34,18 +32,29 @@ type Listing struct {
 	filter     timeline.Filter
 	sessionID  string // of all rows, if they have only one
 	identities []age.Identity
+	delivery   *delivery // nil without a cursor
 	// shown is the first log's verdict as the person has seen it, if they have.
 	shown *evidence.Verdict
 }
 
 // List verifies the logs and writes the rows that the query asks for.
 func List(ctx context.Context, opts *Options, query timeline.Query) error {
+	d, err := startDelivery(opts)
+	if err != nil {
+		return err
+	}
+	defer d.close()
 	logs, err := opts.open(ctx, query)
 	if logs == nil {
 		return err
 	}
-	l := &Listing{opts: opts, view: query.View, filter: query.Filter, Logs: logs, sessionID: sessionOf(logs)}
+	l := &Listing{opts: opts, view: query.View, filter: query.Filter, Logs: logs, sessionID: sessionOf(logs), delivery: d}
 	l.Scope = describeFilter(query.Filter, l.sessionID, opts.Zone)
+	write := opts.write
+	if d != nil && err == nil {
+		write = d.write
+		err = d.compare(logs)
+	}
 	if err == nil {
 		l.identities, err = opts.identities()
 	}
@@ -61,7 +70,7 @@ func List(ctx context.Context, opts *Options, query timeline.Query) error {
 	if !opts.verdictInOutput() {
 		err = l.WriteVerdicts(opts.Stderr)
 	}
-	err = cmp.Or(err, opts.write(func(w io.Writer) error { return l.write(ctx, w) }))
+	err = cmp.Or(err, write(func(w io.Writer) error { return l.write(ctx, w) }))
 	if err == nil {
 		err = l.conclude()
 	}
@@ -79,9 +88,8 @@ func sessionOf(logs []*timeline.Log) string {
 
 func (l *Listing) write(ctx context.Context, w io.Writer) error {
 	switch l.opts.Format {
-	case JSON:
-		out := bufio.NewWriterSize(w, 64<<10)
-		return l.stream(ctx, func(r *row) error { return safetext.WriteJSON(out, rowJSON(l.view, r)) }, out.Flush)
+	case JSON, OCSF, Timesketch:
+		return l.writeLines(ctx, w)
 	case CSV:
 		out := table.NewCSV(w)
 		if err := out.Write(strings.Split(csvHeaders[l.view], ",")); err != nil {
@@ -99,12 +107,15 @@ func (l *Listing) write(ctx context.Context, w io.Writer) error {
 func (l *Listing) Read(ctx context.Context, use func(*timeline.Row) error, idle func() error) error {
 	rows := timeline.Merge(ctx, l.Logs, l.identities)
 	if l.opts.Follow && idle != nil {
-		rows = l.Logs[0].Follow(ctx, l.identities, idle)
+		rows = l.Logs[0].Follow(ctx, l.identities, l.delivery.after(idle))
 	}
 	l.Summary = newSummary(len(l.Logs) > 1)
 	for r, err := range rows {
 		if err != nil {
 			return err
+		}
+		if !l.delivery.passes(r) {
+			continue
 		}
 		l.Summary.add(r)
 		if err := use(r); err != nil {
@@ -196,5 +207,5 @@ func (l *Listing) conclude() error {
 	if unopened := l.Summary.NotShown(); unopened != "" {
 		fmt.Fprintln(l.opts.Stderr, "not shown:", unopened)
 	}
-	return cmp.Or(l.damage(), l.Summary.Err())
+	return cmp.Or(l.damage(), l.delivery.missing(), l.Summary.Err())
 }

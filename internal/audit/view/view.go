@@ -41,6 +41,8 @@ type Options struct {
 	Format string
 	Zone   *time.Location
 	Follow bool
+	// Cursor is the file that says which rows were delivered before, if any.
+	Cursor string
 	// Output is a file to write instead of Stdout, if any.
 	Output         string
 	Stdout, Stderr io.Writer
@@ -61,6 +63,9 @@ func (o *Options) Check() error {
 	}
 	if o.Follow && (len(o.Inputs) > 1 || source.Mirror) {
 		return exit.Usagef("--follow reads one live journal, and neither several logs nor a mirror")
+	}
+	if o.Cursor != "" {
+		return o.checkCursor()
 	}
 	return nil
 }

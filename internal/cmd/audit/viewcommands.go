@@ -76,9 +76,14 @@ func newViewCommand(kind timeline.View, cmd *cobra.Command) *cobra.Command {
 		}
 		return view.List(cmd.Context(), &reading.Options, query)
 	}
-	reading.register(cmd, kind == timeline.Timeline)
+	if kind == timeline.Timeline {
+		reading.register(cmd, view.HTML, view.OCSF, view.Timesketch)
+	} else {
+		reading.register(cmd, view.OCSF, view.Timesketch)
+	}
 	filters.register(cmd)
 	cmd.Flags().BoolVarP(&reading.Follow, "follow", "f", false, "keep printing rows as they are written")
+	cmd.Flags().StringVar(&reading.Cursor, "cursor", "", "print only what is new since the last run with this `FILE`; -o then appends")
 	return cmd
 }
 
@@ -105,6 +110,6 @@ several logs, --origin says which one is meant.`,
 			return view.Show(cmd.Context(), &reading.Options, args[0])
 		},
 	}
-	reading.register(cmd, false)
+	reading.register(cmd)
 	return cmd
 }

@@ -24,10 +24,8 @@ type readingFlags struct {
 	json, utc bool
 }
 
-func (f *readingFlags) register(cmd *cobra.Command, html bool) {
-	if f.formats = []string{view.Table, view.JSON, view.CSV}; html {
-		f.formats = append(f.formats, view.HTML)
-	}
+func (f *readingFlags) register(cmd *cobra.Command, moreFormats ...string) {
+	f.formats = append([]string{view.Table, view.JSON, view.CSV}, moreFormats...)
 	flags := cmd.Flags()
 	flags.StringArrayVar(&f.logs.Journals, "journal", nil, "read the home, journal folder, archive or bundle at `PATH` (repeatable; default the home)")
 	flags.StringVar(&f.logs.Mirror, "mirror", "", "read each log that --trust names straight from the store at `URL`")

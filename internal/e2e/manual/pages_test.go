@@ -44,6 +44,7 @@ var before = map[string]func(*reader){
 	"docs/checkpoints.md": beforeCheckpoints,
 	"docs/credentials.md": func(r *reader) { r.hasHome(); r.WriteFile("token.txt", "tok_5f2c9e0b7a41d3c68e9f\n") },
 	"docs/events.md":      beforeEvents,
+	"docs/feeds.md":       func(r *reader) { r.hasSession() },
 	"docs/handover.md":    beforeHandover,
 	"docs/install.md":     beforeInstall,
 	"docs/keys.md":        beforeKeys,

@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 
+	"github.com/spoor-audit/spoor/internal/testkit/harness"
 	"github.com/spoor-audit/spoor/internal/testkit/must"
 )
 
@@ -52,5 +53,13 @@ func observeRecorded(o *observer) {
 	for _, command := range []string{"audit sessions", "audit actions", "audit timeline"} {
 		o.json(command, "valid", o.withSecret("--journal", "journal", "--grep", "e")...)
 	}
+	for _, format := range []string{"ocsf", "timesketch"} {
+		feed := o.run("audit timeline", "format "+format, o.withSecret("--journal", "journal", "--format", format)...)
+		for _, row := range harness.Rows[map[string]any](o.t, feed) {
+			o.fields(format+" sp audit timeline", "", row)
+		}
+	}
+	o.run("audit timeline", "new cursor", o.withSecret("--journal", "journal", "--json", "--cursor", "cursor")...)
+	o.run("audit timeline", "cursor, damaged", o.withSecret("--journal", "damaged", "--json", "--cursor", "cursor")...)
 	o.run("audit timeline", "format html", o.withSecret("--journal", "journal", "--format", "html", "-o", "timeline.html")...)
 }
