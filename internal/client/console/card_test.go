@@ -23,7 +23,7 @@ func callCard(id string) wire.Card {
 		ID: id, Scope: event.ScopeCall, SessionID: "s_1", Raised: noon, Expires: noon.Add(10 * time.Minute),
 		Verified: &event.Process{
 			PID: 4242, UID: 1000, User: "me", Executable: "/usr/bin/node", SHA256: strings.Repeat("ab", 32), Started: noon,
-			Kind: "interpreter", Package: "nodejs", Version: "22.1.0",
+			Directory: "/home/me/src/billing", Kind: "interpreter", Package: "nodejs", Version: "22.1.0",
 			Shim: &event.Process{PID: 4243, Executable: "/usr/local/bin/sp", SHA256: strings.Repeat("cd", 32)},
 		},
 		Claimed: &event.Claims{Name: "some-agent", Version: "1.0", Command: []string{"node", "my agent.js"}},
@@ -57,6 +57,7 @@ func TestASessionCard(t *testing.T) {
 Verified by the kernel
   program      /usr/bin/node
   kind         interpreter: its hash says nothing about what it runs
+  directory    /home/me/src/billing
   sha256       abababababababababababababababababababababababababababababababab
   package      nodejs 22.1.0
   process      pid 4242, user me (1000), started 2026-03-01T12:00:00Z

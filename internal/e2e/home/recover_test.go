@@ -50,6 +50,7 @@ func TestRecoverAfterDamage(t *testing.T) {
 	u.sp(0, "audit", "verify", "--trust", u.home.Trust()).says(old)
 	u.sp(1, "audit", "verify", "--trust", aside.Trust()).says("foreign")
 	u.events("--identity", "key").says(old, "the disk lied", "modified at sequence")
+	u.sp(1, "audit", "timeline", "--journal", string(u.home), "--identity", "key").says("DAMAGE", old+": the evidence is damaged", "the disk lied")
 	u.world.Serve()
 	u.sp(0, "unlock", "--identity", "key")
 }
@@ -70,6 +71,7 @@ func TestExportWorksAgainAfterARestoredBackup(t *testing.T) {
 	aside := u.onlyRetired()
 	u.sp(1, "audit", "verify", string(aside), "--store", "store").says("rolled-back")
 	u.sp(0, "audit", "restore", "--store", "store", "--trust", aside.Trust(), "--to", "restored")
+	u.sp(0, "audit", "timeline", "--mirror", "store", "--trust", aside.Trust(), "--identity", "key").says("recipients")
 	u.sp(0, "audit", "verify", "restored", "--trust", aside.Trust(), "--store", "store")
 }
 
