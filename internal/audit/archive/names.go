@@ -61,7 +61,7 @@ func checkNames(entries []entry) error {
 	kinds := make(map[string]fs.FileMode, len(entries))
 	keys := make([]string, len(entries))
 	for i, e := range entries {
-		if kind, seen := kinds[e.name]; seen && !(kind.IsDir() && e.kind.IsDir()) {
+		if kind, seen := kinds[e.name]; seen && (!kind.IsDir() || !e.kind.IsDir()) {
 			return ambiguous("it has two entries named %q", e.name)
 		}
 		kinds[e.name] = e.kind

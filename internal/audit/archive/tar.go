@@ -66,11 +66,12 @@ func readTar(c *contents, s *tarStream) error {
 	r := tar.NewReader(s)
 	for {
 		h, raw, err := s.next(r)
-		if errors.Is(err, io.EOF) {
+		switch {
+		case errors.Is(err, io.EOF):
 			return checkTarEnd(raw, s.r)
-		} else if s.offset <= tarBlock && (errors.Is(err, tar.ErrHeader) || errors.Is(err, io.ErrUnexpectedEOF)) {
+		case s.offset <= tarBlock && (errors.Is(err, tar.ErrHeader) || errors.Is(err, io.ErrUnexpectedEOF)):
 			return hint.With(errors.New("it is compressed, but does not begin with a tar file"), "if it is not cut short, decompress it and name the result")
-		} else if err != nil {
+		case err != nil:
 			return err
 		}
 		if err := c.spend(int64(len(raw))); err != nil {

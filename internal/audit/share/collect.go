@@ -43,6 +43,7 @@ type Collector struct {
 	scope   Scope
 	decoder *event.Decoder
 	spy     spy
+	log     *uint32         // the number in the first record
 	open    map[uint64]*use // by the sequence of the key record
 
 	keys    Keys
@@ -69,6 +70,11 @@ func Collect(scope Scope, identities []age.Identity) *Collector {
 // Visit is a [verify.Options] visitor.
 func (c *Collector) Visit(e *verify.Entry) error {
 	r := e.Record
+	if c.log == nil {
+		c.log = new(r.Log())
+	} else if r.Log() != *c.log {
+		return nil // another machine's sessions could be planted here, to have them shared
+	}
 	key := c.decoder.Observe(r)
 	if key == nil {
 		return nil
@@ -76,7 +82,7 @@ func (c *Collector) Visit(e *verify.Entry) error {
 	switch u := c.open[key.Sequence]; {
 	case r.Kind() == chain.KindKey:
 		c.open[key.Sequence] = &use{key: key}
-	case u == nil || u.key != key: // a record of another log
+	case u == nil:
 	case r.Kind() == chain.KindKeyClose:
 		delete(c.open, key.Sequence)
 		c.settle(u)

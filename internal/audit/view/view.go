@@ -61,8 +61,8 @@ func (o *Options) Check() error {
 	if o.Follow && (o.Format == HTML || source.Bundle) {
 		return exit.Usagef("--follow goes with neither a report nor a bundle")
 	}
-	if o.Follow && (len(o.Inputs) > 1 || source.Mirror) {
-		return exit.Usagef("--follow reads one live journal, and neither several logs nor a mirror")
+	if o.Follow && (len(o.Inputs) > 1 || source.Mirror || source.Archive != nil) {
+		return exit.Usagef("--follow reads one live journal, and not several logs, a mirror or an archive")
 	}
 	if o.Cursor != "" {
 		return o.checkCursor()
