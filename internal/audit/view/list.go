@@ -10,6 +10,7 @@ import (
 	"os/signal"
 	"strings"
 	"syscall"
+	"time"
 
 	"filippo.io/age"
 
@@ -75,6 +76,13 @@ func List(ctx context.Context, opts *Options, query timeline.Query) error {
 		err = l.conclude()
 	}
 	return l.end(err)
+}
+
+// RunsToTheEnd reports whether no filter drops any row after the first that it keeps.
+func (l *Listing) RunsToTheEnd() bool {
+	rest := l.filter
+	rest.Since = time.Time{}
+	return describeFilter(rest, l.sessionID, l.opts.Zone) == ""
 }
 
 func sessionOf(logs []*timeline.Log) string {

@@ -148,4 +148,6 @@ func TestALostHour(t *testing.T) {
 		p.press(kb.Escape)
 		expectCountsToAgree(p)
 	})
+
+	checkSeveralLogs(p, j, store)
 }

@@ -51,6 +51,12 @@ func (r *Report) addLoss(row *timeline.Row, lane *lane) {
 	}
 	h := &r.lost[slices.IndexFunc(r.lost, func(h view.Highlight) bool { return string(h.Flag) == row.Type })]
 	h.Count++
+	if len(r.logs) > 1 {
+		if h.Kinds == nil {
+			h.Kinds = view.Tally{}
+		}
+		h.Kinds[row.Origin]++
+	}
 	const examples = 4
 	if h.Count <= examples {
 		h.First = append(h.First, row.Sequence)

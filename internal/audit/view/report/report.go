@@ -42,7 +42,7 @@ var scriptOrder = []string{"model", "search", "filter", "address", "axis", "lane
 
 // Write writes the page.
 func Write(ctx context.Context, w io.Writer, l *view.Listing) error {
-	r := Report{toTheEnd: l.Scope == ""}
+	r := Report{toTheEnd: l.RunsToTheEnd()}
 	numbers := map[string]int{}
 	for _, log := range l.Logs {
 		numbers[log.Origin] = r.addLog(log.Origin, log.Verdict)
@@ -94,6 +94,7 @@ func (r *Report) writePage(w io.Writer, l *view.Listing, banners []banner) error
 		},
 		"Several":    len(banners) > 1,
 		"Verdicts":   banners,
+		"Sessions":   len(r.lanes) - len(r.logs), // each log has one for its broker
 		"Traits":     r.traits.Sorted(),
 		"Highlights": r.highlights(l.Summary),
 		"Policy":     fmt.Sprintf("default-src 'none'; script-src %s; style-src %s; img-src data:; base-uri 'none'; form-action 'none'", hashSource(script), hashSource(style)),

@@ -80,7 +80,7 @@ function drawCoverage(pen, log, y, height) {
 function coverageNote(log) {
   if (!log.coveredUntil) return { text: "no checkpoint covers this", x: chart.left };
   if (log.coveredUntil < view.range.from) return { text: "← checkpoints end earlier", x: chart.left };
-  if (log.coveredUntil > view.range.to) return { text: "checkpoints cover all this →", x: chart.width };
+  if (log.coveredUntil > view.range.to) return { text: "checkpoints end later →", x: chart.width };
   return { text: "checkpoints end here", x: xOf(log.coveredUntil) };
 }
 
@@ -120,7 +120,7 @@ function drawAxis() {
     if (tick.x < chart.width - 50) label(pen, "quiet", SANS, tick.text, tick.x + 5, AXIS_HEIGHT - 8, 100);
   }
   const inSight = [...new Set(chart.lanes.map(({ lane }) => logs[lane.log]))];
-  if (inSight.length === 1) {
+  if (!several && inSight.length) {
     drawCoverage(pen, inSight[0], 2, AXIS_HEIGHT);
     drawCoverageNote(pen, inSight[0], 9);
   }
@@ -132,5 +132,5 @@ function drawAxis() {
     ["loss", `600 ${SANS}`, view.losses.length ? "records are lost or damaged here" : ""],
   ];
   lines.forEach(([colour, font, text], n) => label(pen, colour, font, text, 14, 15 + 17 * n, chart.left - 16));
-  $("axis").ariaLabel = [...lines.map((line) => line[2]), inSight.length === 1 && coverageNote(inSight[0]).text].filter(Boolean).join("; ");
+  $("axis").ariaLabel = [...lines.map((line) => line[2]), !several && inSight.length && coverageNote(inSight[0]).text].filter(Boolean).join("; ");
 }

@@ -24,7 +24,7 @@ function overview() {
 }
 
 // What an investigator asks first comes first: who allowed it, and who asked.
-const LEADING_FACTS = ["approval", "by", "agent", "directory"];
+const LEADING_FACTS = ["approval", "by", "agent", "directory", "found in"];
 
 function timesOf(i) {
   const row = rows[i], loss = lossAt.get(i);

@@ -43,9 +43,11 @@ function applyFilters() {
 
   const kept = new Uint8Array(rows.length), matched = new Set();
   view.matches = 0;
+  view.firstMatch = undefined;
   const keep = (i) => {
     kept[i] = 1;
     view.matches++;
+    view.firstMatch ??= i;
     matched.add(lanes[rows[i][LANE]]);
   };
   for (let i = 0; i < rows.length; i++) {

@@ -22,7 +22,7 @@ const pageLanes = () => Math.floor(laneBox.clientHeight / LANE_HEIGHT);
 function enterList() {
   adjust(); // the search may be waiting for a pause
   list.focus();
-  move(0);
+  if (view.picked < 0) pick(view.firstMatch);
 }
 
 function closeOutcomes() {

@@ -56,6 +56,7 @@ function drawLane(pen, { lane, members }, y) {
     labelled = to;
   }
   if (isHeading) {
+    if (!labelled) drawCoverageNote(pen, log, middle);
     const name = log.origin === log.machine ? log.origin : `earlier: ${log.origin}`;
     return label(pen, log.level === "broken" ? "loss" : "ink", SMALL, name, 6, middle, chart.left - 10);
   }

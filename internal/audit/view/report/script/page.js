@@ -9,6 +9,7 @@ function showAddress() {
 
 function setPrinting(printing) {
   view.printing = printing;
+  for (const verdict of document.querySelectorAll("#verdict details:not(.valid)")) verdict.open = printing;
   draw();
 }
 
