@@ -137,7 +137,7 @@ func (s *Stored) allowForMirror(journal fs.FS) {
 		}
 		if newest > m.size {
 			unread := fmt.Errorf("sequences %d to %d have %w, so they were not read", m.size+1, newest, ErrNoMirror)
-			s.Errors[i] = cmp.Or(s.Errors[i], scan.wrap(hinted{unread, "run 'sp audit export --mirror' on that machine; if it did, someone has deleted part of the mirror"}))
+			s.Errors[i] = cmp.Or(s.Errors[i], scan.wrap(hinted{unread, "export with --mirror on that machine; if it always did, someone has deleted part of the mirror"}))
 		}
 	}
 	s.Checkpoints = slices.DeleteFunc(s.Checkpoints, func(c verify.Checkpoint) bool { return c.Size > m.size })

@@ -15,8 +15,8 @@ import (
 	"github.com/spoor-audit/spoor/internal/ui/exit"
 )
 
-// verifiers is how many logs are verified at a time. Each holds some pieces of a mirror.
-const verifiers = 4
+// verifiers is how many logs are verified at a time. Each holds up to 24 MiB of a mirror.
+const verifiers = 2
 
 // An Input is one log to read.
 type Input struct {
