@@ -86,7 +86,7 @@ func TestALostHour(t *testing.T) {
 		p.expect("#list .row", "ses_last", "intact only")
 	})
 
-	p.step("the last lane by keyboard, zoomed to, with its lock", func(t *testing.T) {
+	p.step("the last lane by keyboard, zoomed to, with its lock", func(*testing.T) {
 		p.do(chromedp.Focus(chromedp.CSS("#lanes")))
 		p.press(kb.End, kb.ArrowUp, kb.ArrowDown, kb.Enter)
 		p.expect("#status", "5 of ", "session: ses_last", "2026-03-03 13:31:", "to 2026-03-03 13:41:")

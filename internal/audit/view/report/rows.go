@@ -2,7 +2,6 @@ package report
 
 import (
 	"encoding/json"
-	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -63,9 +62,14 @@ func (r *Report) add(logNumber int, row *timeline.Row) error {
 	}
 	lane.lastTime = log.lastTime
 
-	records := strings.Trim(fmt.Sprint(op.Records), "[]")
-	texts := []string{records, kind, markWord(row.Mark), flags, view.Title(row), strings.Join(view.Lines(row), " · "), op.Action, op.Credential, view.Host(op)}
-	for _, fact := range view.FactsOf(row) {
+	facts, lines := view.FactsOf(row), view.Lines(row)
+	if op.Scope == event.ScopeSession {
+		// The details have it. In each row it would keep equal calls from sharing their text.
+		approval := valueOf(facts, "approval")
+		lines = slices.DeleteFunc(lines, func(line string) bool { return line == approval })
+	}
+	texts := []string{valueOf(facts, "records"), kind, markWord(row.Mark), flags, view.Title(row), strings.Join(lines, " · "), op.Action, op.Credential, view.Host(op)}
+	for _, fact := range facts {
 		if !slices.Contains(timeFacts, fact.Label) {
 			texts = append(texts, fact.Label, fact.Value)
 		}
@@ -77,6 +81,15 @@ func (r *Report) add(logNumber int, row *timeline.Row) error {
 	}
 	r.rows = append(r.rows, fields)
 	return nil
+}
+
+func valueOf(facts view.Facts, label string) string {
+	for _, fact := range facts {
+		if fact.Label == label {
+			return fact.Value
+		}
+	}
+	return ""
 }
 
 // timeFacts go to the page as numbers, so that it can show them in any zone.

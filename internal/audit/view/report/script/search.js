@@ -40,7 +40,7 @@ function lookFor(term, earlier) {
   for (let i = 0; i < rows.length; i++) {
     const row = rows[i];
     inRow[i] = inLane[row[LANE]] || hasText(row, inText) || times?.[i].includes(term) ||
-      (sequence !== undefined && (row[SEQUENCE] === Number(sequence) || texts[row[RECORDS]].split(" ").includes(sequence)));
+      (sequence !== undefined && (row[SEQUENCE] === Number(sequence) || texts[row[RECORDS]].split(", ").includes(sequence)));
   }
   return { term, utc: view.utc, inText, inRow };
 }
