@@ -123,3 +123,21 @@ func (c *cursor) close() {
 		}
 	}
 }
+
+// IsIn reports whether a journal has the head's last digest where the head says.
+// In a valid journal, that digest fixes every record before it.
+func (h Head) IsIn(journal fs.FS) bool {
+	for _, j := range Journals {
+		f, err := OpenFile(journal, h.Pair.ID(j).Path())
+		if err != nil {
+			continue
+		}
+		var last Digest
+		_, _ = f.ReadAt(last[:], h.Pair.Lengths[j]-DigestBytes) // a short file does not hold it
+		_ = f.Close()                                           // only read
+		if last == h.Digest {
+			return true
+		}
+	}
+	return false
+}

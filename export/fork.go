@@ -48,7 +48,7 @@ func (s *storeScan) tellForkFromRollback(ctx context.Context, journal fs.FS, res
 		return
 	}
 	mirrored.local = journal
-	if holdsHead(mirrored, result.Head) {
+	if result.Head.IsIn(mirrored) {
 		return
 	}
 	parted := firstRecordNotIn(ctx, journal, mirrored)

@@ -4,7 +4,6 @@ import (
 	"context"
 	"crypto/sha256"
 	"errors"
-	"io/fs"
 	"slices"
 	"sync/atomic"
 	"time"
@@ -47,7 +46,7 @@ func (m *mirror) findBase(ctx context.Context, trust *checkpoint.Trust) error {
 		}
 		text, _ := trust.OpenText(signed) // a refused note has no text to parse
 		found, err := parseManifest(text)
-		if err == nil && found.origin == trust.Origin && found.head.Size <= head.Size && holdsHead(m.journal.FS, found.head) {
+		if err == nil && found.origin == trust.Origin && found.head.Size <= head.Size && found.head.IsIn(m.journal.FS) {
 			m.base = &found
 			break
 		}
@@ -57,18 +56,6 @@ func (m *mirror) findBase(ctx context.Context, trust *checkpoint.Trust) error {
 		}
 	}
 	return nil
-}
-
-// holdsHead reports whether a journal has the head's last digest where
-// the head says. That digest depends on every record before it.
-func holdsHead(journal fs.FS, head chain.Head) bool {
-	for _, j := range chain.Journals {
-		last, err := readPiece(journal, piece{segment: head.Pair.ID(j), offset: head.Pair.Lengths[j] - chain.DigestBytes, length: chain.DigestBytes})
-		if err == nil && chain.Digest(last) == head.Digest {
-			return true
-		}
-	}
-	return false
 }
 
 // repair fetches every piece under the base, and adds again those that are lost

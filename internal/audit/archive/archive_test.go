@@ -294,3 +294,10 @@ func FuzzRead(f *testing.F) {
 		}
 	})
 }
+
+func TestAnEmptiedJournalIsNotPassedOverForACopy(t *testing.T) {
+	archive := zipOf(zip.Store, home(member{"emptied/trust.json", "{}"}, member{"emptied/journal/", ""})...)
+	if _, err := readBytes(archive); err == nil || !strings.Contains(err.Error(), "more than one journal") {
+		t.Errorf("got %v", err)
+	}
+}

@@ -54,9 +54,18 @@ func (c *contents) findJournal() (*Archive, error) {
 // onlyJournal returns "" if there is none. Picking one of two would let a sound
 // decoy stand in for a damaged journal.
 func onlyJournal(entries []entry) (string, error) {
+	hasTrustFile := map[string]bool{}
+	for _, e := range entries {
+		if path.Base(e.key) == trustName {
+			hasTrustFile[path.Dir(e.key)] = true
+		}
+	}
 	found := ""
 	for _, e := range entries {
 		folder := journalOf(e)
+		if path.Base(e.key) == chain.JournalPath && hasTrustFile[path.Dir(e.key)] {
+			folder = e.name // a home, even if this is empty
+		}
 		if found != "" && folder != "" && folder != found {
 			return "", hint.With(fmt.Errorf("the archive holds more than one journal: %q and %q", found, folder),
 				"unpack it and verify each, or ask for one 'sp audit snapshot' of each")

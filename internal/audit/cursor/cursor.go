@@ -27,7 +27,7 @@ type Position struct {
 	Size uint64 `json:"size"`
 	// Digest is that record's, in hex. Through the chain it fixes all before it.
 	Digest string `json:"digest"`
-	// Succeeded is true once a log that names this one as its predecessor was read.
+	// Succeeded is true once this log was delivered to its end, beside its successor.
 	Succeeded bool `json:"succeeded,omitempty"`
 }
 
@@ -68,6 +68,19 @@ func Open(path string) (*File, error) {
 	}
 	f.saved = maps.Clone(f.Logs)
 	return f, nil
+}
+
+// Awaited returns the logs of which a cursor may have more to deliver. It takes no
+// lock, and leaves it to [Open] to say what is wrong with the file.
+func Awaited(path string) (origins []string) {
+	data, _ := file.Read(path, maxBytes)
+	logs, _ := parse(data)
+	for origin, p := range logs {
+		if !p.Succeeded {
+			origins = append(origins, origin)
+		}
+	}
+	return origins
 }
 
 func parse(data []byte) (map[string]Position, error) {

@@ -31,24 +31,45 @@ func (g *gathering) findCopies(ctx context.Context) error {
 		}
 		g.addCopy(ctx, source, nil)
 	}
-	// The user's own home has moved on from its earlier logs, whose damage must
-	// not make every later reading fail.
-	if len(g.Origins) == 0 && (g.Alone || byDefault) {
-		return nil
-	}
 	for _, l := range slices.Clone(g.logs) {
-		if l.Source.Home == "" {
-			continue
-		}
-		for _, h := range l.Source.Home.Retired() {
-			old := g.describe(ctx, evidence.OfHome(h))
-			old.Trusted = g.trusts.of(old.Origin)
-			if old.Origin == "" || !g.has(old.Origin) {
-				g.logs = append(g.logs, old)
-			}
+		// The user's own home has moved on from its earlier logs, whose damage must
+		// not make every later reading fail.
+		all := len(g.Origins) > 0 || !g.Alone && !byDefault
+		if l.Source.Home != "" && (all || !g.Alone && g.awaits()) {
+			g.addPredecessors(ctx, l, all)
 		}
 	}
 	return nil
+}
+
+func (g *gathering) awaits() bool {
+	return slices.ContainsFunc(g.Awaited, func(origin string) bool { return !g.has(origin) })
+}
+
+// addPredecessors follows each record 1 to the log that it names, so that no other
+// log can be planted among a home's. Without all, it stops once none is awaited.
+func (g *gathering) addPredecessors(ctx context.Context, l log, all bool) {
+	var retired []log
+	for _, h := range l.Source.Home.Retired() {
+		retired = append(retired, g.describe(ctx, evidence.OfHome(h)))
+	}
+	for l.predecessor != "" && (all || g.awaits()) {
+		i := slices.IndexFunc(retired, func(old log) bool { return old.Origin == l.predecessor })
+		if i < 0 {
+			break
+		}
+		l = retired[i]
+		retired = slices.Delete(retired, i, i+1)
+		if !g.has(l.Origin) {
+			l.Trusted = g.trusts.of(l.Origin)
+			g.logs = append(g.logs, l)
+		}
+	}
+	for _, stray := range retired {
+		if all {
+			g.note("%s is left out, since no record 1 leads to it; name it with --journal to read it", stray.Source.Path)
+		}
+	}
 }
 
 func (g *gathering) addCopy(ctx context.Context, source evidence.Source, err error) {
@@ -81,6 +102,12 @@ func (g *gathering) describe(ctx context.Context, source evidence.Source) (l log
 		l.Origin = bundle.ReadOrigin(ctx, source.Path)
 	} else if source.Journal != nil {
 		l.readOrigin(source.Journal)
+	}
+	// A home is held to its own trust file's origin, or another of the fleet's logs
+	// could stand in for its journal.
+	if own, _ := source.OwnTrust(); own != nil && own.Origin != l.Origin { // the verdict tells of a bad file
+		l.Origin = own.Origin
+		l.predecessor = ""
 	}
 	return l
 }

@@ -28,6 +28,8 @@ type Options struct {
 	Locate func(path []string) (evidence.Source, error)
 	// Alone leaves out predecessors, unless Origins names them.
 	Alone bool
+	// Awaited are logs that come along if they are predecessors, also in the user's own home.
+	Awaited []string
 }
 
 // A log is an input, and what it claims about itself.
@@ -99,12 +101,12 @@ func (g *gathering) keepWanted() {
 		}
 	}
 	g.logs = slices.DeleteFunc(g.logs, func(l log) bool {
-		if l.Origin == "" {
-			g.note("%s is left out, since nothing in it says which log it is", l.Source.Path)
-		} else if !slices.Contains(wanted, l.Origin) {
-			g.passedOver = append(g.passedOver, l.Origin)
+		// One that does not say which log it is may be the wanted one, damaged.
+		if l.Origin == "" || slices.Contains(wanted, l.Origin) {
+			return false
 		}
-		return !slices.Contains(wanted, l.Origin)
+		g.passedOver = append(g.passedOver, l.Origin)
+		return true
 	})
 }
 

@@ -59,6 +59,7 @@ func OpenAll(ctx context.Context, inputs []Input, query Query, progress func(don
 	if err := group.Wait(); err != nil {
 		return nil, err
 	}
+	compareCopies(logs)
 	return logs, settleSession(ctx, verified(logs), query.Filter.Session)
 }
 

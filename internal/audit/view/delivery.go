@@ -33,7 +33,12 @@ type delivery struct {
 }
 
 func (o *Options) checkCursor() error {
+	origins := map[string]bool{}
 	for _, in := range o.Inputs {
+		if origins[in.Origin] && in.Origin != "" {
+			return exit.Usagef("--cursor follows one copy of each log, and there are two of %s", in.Origin)
+		}
+		origins[in.Origin] = true
 		if in.Source.Bundle {
 			return exit.Usagef("--cursor is for a log that grows, and a bundle does not")
 		}
@@ -85,10 +90,6 @@ func (d *delivery) compare(logs []*timeline.Log) error {
 	for i, log := range logs {
 		d.logs[log.Origin] = log
 		v := log.Verdict
-		if old, known := d.cursor.Logs[v.Predecessor]; known && v.Valid() {
-			old.Succeeded = true
-			d.cursor.Logs[v.Predecessor] = old
-		}
 		p, known := d.cursor.Logs[log.Origin]
 		if !known || !log.Verified() || !v.Valid() {
 			continue
@@ -99,6 +100,9 @@ func (d *delivery) compare(logs []*timeline.Log) error {
 		} else if d.digests[i][p.Size] != p.Digest {
 			v.Add(verify.Finding{Cause: verify.Forked, Sequence: 1, Through: p.Size, File: d.cursor.Path, Detail: detail})
 		}
+	}
+	if d.opts.Follow {
+		return d.missing() // it would never get to say so later
 	}
 	for _, log := range logs {
 		for _, origin := range []string{log.Origin, log.Verdict.Predecessor} {
@@ -123,7 +127,7 @@ func (d *delivery) missing() (err error) {
 	if err == nil {
 		return nil
 	}
-	return exit.With(exit.Failure, hint.With(err, "if it was not replaced or removed, %s is another feed's cursor; to forget a log, take it out of that file", d.cursor.Path))
+	return exit.With(exit.Failure, hint.With(err, "after 'sp recover', read the whole home once, without --follow; else it was replaced or removed, or %s is another feed's cursor; to forget a log, take it out of that file", d.cursor.Path))
 }
 
 // passes reports whether a row is due. Of a damaged log only the findings are,
@@ -210,10 +214,20 @@ func (d *delivery) advance() error {
 			p := d.cursor.Logs[origin]
 			p.Size = v.Head.Size
 			p.Digest = v.Head.Digest.String()
+			p.Succeeded = p.Succeeded || d.hasSuccessor(origin)
 			d.cursor.Logs[origin] = p
 		}
 	}
 	return d.cursor.Save()
+}
+
+func (d *delivery) hasSuccessor(origin string) bool {
+	for _, log := range d.logs {
+		if log.Verdict.Valid() && log.Verdict.Predecessor == origin {
+			return true
+		}
+	}
+	return false
 }
 
 func (d *delivery) close() {

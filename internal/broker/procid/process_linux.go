@@ -84,12 +84,18 @@ func (p *process) directory() string {
 		return ""
 	}
 	// In a mount namespace of its own, a process can give any folder any path.
-	var here unix.Stat_t
-	there, err := p.stat("cwd")
-	same := err == nil && unix.Stat(path, &here) == nil && here.Dev == there.Dev && here.Ino == there.Ino
-	deleted := err == nil && there.Nlink == 0 && strings.HasSuffix(path, " (deleted)")
-	if same || deleted {
-		return path
+	same := make(chan bool, 1)
+	go func() {
+		var here unix.Stat_t
+		there, err := p.stat("cwd")
+		same <- err == nil && unix.Stat(path, &here) == nil && here.Dev == there.Dev && here.Ino == there.Ino
+	}()
+	select {
+	case confirmed := <-same:
+		if confirmed {
+			return path
+		}
+	case <-time.After(2 * time.Second): // the agent chose the file system, which may never answer
 	}
 	return path + " (path not confirmed)"
 }

@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/spoor-audit/spoor/internal/audit/cursor"
 	"github.com/spoor-audit/spoor/internal/audit/evidence"
 	"github.com/spoor-audit/spoor/internal/audit/gather"
 	"github.com/spoor-audit/spoor/internal/audit/view"
@@ -67,6 +68,9 @@ func (f *readingFlags) findLogs(cmd *cobra.Command) error {
 	f.logs.Locate = func(path []string) (evidence.Source, error) { return locatePath(cmd, path) }
 	f.logs.UserHome, _ = cli.Home(cmd) // logs are read without one too
 	f.logs.Alone = f.logs.Alone || f.Follow
+	if f.Cursor != "" {
+		f.logs.Awaited = cursor.Awaited(f.Cursor)
+	}
 	inputs, notes, err := gather.Logs(cmd.Context(), f.logs)
 	for _, note := range notes {
 		term.Sayf(cmd.ErrOrStderr(), "note: %s", safetext.Line(note))

@@ -183,7 +183,30 @@ func TestOneCursorForAFleet(t *testing.T) {
 	}
 	args = append(feeding(t), "--state", "completed")
 	f.read(0, append(args, "--journal", old.Home.Journal())...)
-	expectRows(t, f.read(0, append(args, "--journal", next.Home.Journal())...), "origin operation_id", "c op_c3")
+	expectText(t, f.read(1, append(args, "--journal", next.Home.Journal())...).Stderr, "of a were delivered")
+}
+
+func TestARecoveryHidesNothingFromACursor(t *testing.T) {
+	t.Parallel()
+	f := newFleet(t)
+	old, next := f.add("a", "", 1), f.add("b", "a", 2)
+	must.OK(t, os.CopyFS(next.Home.Path("retired/1"), os.DirFS(string(old.Home))))
+	behind, ahead := append(feeding(t), "--state", "completed"), append(feeding(t), "--state", "completed")
+	f.read(0, append(behind, "--home", string(old.Home))...)
+	callAgain(old)
+	f.read(0, append(ahead, "--home", string(old.Home))...)
+	for range 2 {
+		expectText(t, f.read(1, append(ahead, "--home", string(next.Home))...).Stderr, "rolled-back")
+	}
+
+	must.OK(t, os.RemoveAll(next.Home.Path("retired")))
+	must.OK(t, os.CopyFS(next.Home.Path("retired/1"), os.DirFS(string(old.Home))))
+	behind = append(behind, "--home", string(next.Home))
+	if out := f.read(0, behind...).Stdout; !strings.Contains(out, "op_later") || !strings.Contains(out, "op_b2") || strings.Contains(out, "op_a1") {
+		t.Errorf("delivered:\n%s", out)
+	}
+	must.OK(t, os.RemoveAll(next.Home.Path("retired")))
+	f.read(0, behind...)
 }
 
 func TestMisusingACursor(t *testing.T) {

@@ -207,3 +207,33 @@ func TestPredecessorsComeAlong(t *testing.T) {
 	expectRows(t, f.read(0, "actions", "--json", "--home", string(c.Home)), "operation_id", "op_c3")
 	expectRows(t, f.read(0, "actions", "--json", "--home", string(c.Home), "--origin", "b"), "operation_id", all[:2]...)
 }
+
+func TestNoLogStandsInForAnother(t *testing.T) {
+	t.Parallel()
+	f := newFleet(t)
+	a, b := f.add("a", "", 1), f.add("b", "", 2)
+	must.OK(t, os.CopyFS(a.Home.Path("retired/1"), os.DirFS(string(b.Home))))
+	out := f.read(0, "actions", "--json", "--journal", string(a.Home))
+	expectRows(t, out, "operation_id", "op_a1")
+	expectText(t, out.Stderr, "no record 1 leads to it")
+
+	older, fork := t.TempDir(), t.TempDir()
+	must.OK(t, os.CopyFS(older, os.DirFS(string(b.Home))))
+	callAgain(b)
+	must.OK(t, os.CopyFS(fork, os.DirFS(string(b.Home))))
+	f.read(0, "actions", "--journal", older, "--journal", fork)
+	must.OK(t, os.RemoveAll(string(b.Home)))
+	must.OK(t, os.CopyFS(string(b.Home), os.DirFS(older)))
+	callAgain(b)
+	expectText(t, f.read(1, "actions", "--json", "--journal", string(b.Home), "--journal", fork).Stderr, "forked")
+	f.read(2, append(feeding(t), "--journal", older, "--journal", fork)...)
+
+	must.OK(t, os.RemoveAll(a.Home.Journal()))
+	must.OK(t, os.CopyFS(a.Home.Journal(), os.DirFS(b.Home.Journal())))
+	expectText(t, f.read(1, "actions", "--json", "--journal", string(a.Home), "--trust", f.kits).Stderr, "foreign")
+
+	nameless := filepath.Join(t.TempDir(), "copy")
+	must.OK(t, os.CopyFS(nameless, os.DirFS(b.Home.Journal())))
+	must.OK(t, os.Truncate(filepath.Join(nameless, chain.SegmentID{First: 1}.Path()), 40))
+	f.mirrors(1, "actions", "--journal", nameless, "--origin", "b")
+}
