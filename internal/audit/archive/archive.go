@@ -31,6 +31,8 @@ type Archive struct {
 	Journal fs.FS
 	// Trust and AuditIdentity are the files of the home around the journal, or nil.
 	Trust, AuditIdentity *io.SectionReader
+	// Retired are the logs that were set aside in that home.
+	Retired []*Archive
 }
 
 // Open reads the whole archive at path once, and finds its journal.

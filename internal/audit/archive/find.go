@@ -3,7 +3,9 @@ package archive
 import (
 	"fmt"
 	"io/fs"
+	"maps"
 	"path"
+	"slices"
 	"strings"
 
 	"github.com/spoor-audit/spoor/chain"
@@ -15,16 +17,30 @@ const (
 	trustName    = "trust.json"
 	identityName = "audit-identity.age"
 	vaultName    = "vault.age"
+	retiredName  = "retired"
 )
+
+// maxRetired bounds the work, which is a pass over the entries for each.
+const maxRetired = 64
 
 func (c *contents) findJournal() (*Archive, error) {
 	if err := checkNames(c.entries); err != nil {
 		return nil, err
 	}
-	folder, err := onlyJournal(c.entries)
+	folder, retired, err := onlyJournal(c.entries)
 	if err != nil {
 		return nil, err
 	}
+	a, err := c.journalAt(folder)
+	for i := 0; i < len(retired) && err == nil; i++ {
+		var old *Archive
+		old, err = c.journalAt(retired[i])
+		a.Retired = append(a.Retired, old)
+	}
+	return a, err
+}
+
+func (c *contents) journalAt(folder string) (*Archive, error) {
 	journal := newTree()
 	a := &Archive{File: c.file, Folder: folder, Journal: journal}
 	if folder == "" {
@@ -52,28 +68,43 @@ func (c *contents) findJournal() (*Archive, error) {
 }
 
 // onlyJournal returns "" if there is none. Picking one of two would let a sound
-// decoy stand in for a damaged journal.
-func onlyJournal(entries []entry) (string, error) {
+// decoy stand in for a damaged journal. A home's retired logs are no rivals of its own.
+func onlyJournal(entries []entry) (found string, retired []string, err error) {
+	folders := journalFolders(entries)
+	for _, folder := range slices.Sorted(maps.Keys(folders)) {
+		aside := path.Dir(path.Dir(folder))
+		isRetired := path.Base(folder) == chain.JournalPath && path.Base(aside) == retiredName && folders[path.Join(path.Dir(aside), chain.JournalPath)]
+		switch {
+		case isRetired && len(retired) < maxRetired:
+			retired = append(retired, folder)
+		case found == "":
+			found = folder
+		default:
+			return "", nil, hint.With(fmt.Errorf("the archive holds more than one journal: %q and %q", found, folder),
+				"unpack it and verify each, or ask for one 'sp audit snapshot' of each")
+		}
+	}
+	return found, retired, nil
+}
+
+func journalFolders(entries []entry) map[string]bool {
 	hasTrustFile := map[string]bool{}
 	for _, e := range entries {
 		if path.Base(e.key) == trustName {
 			hasTrustFile[path.Dir(e.key)] = true
 		}
 	}
-	found := ""
+	folders := map[string]bool{}
 	for _, e := range entries {
 		folder := journalOf(e)
 		if path.Base(e.key) == chain.JournalPath && hasTrustFile[path.Dir(e.key)] {
 			folder = e.name // a home, even if this is empty
 		}
-		if found != "" && folder != "" && folder != found {
-			return "", hint.With(fmt.Errorf("the archive holds more than one journal: %q and %q", found, folder),
-				"unpack it and verify each, or ask for one 'sp audit snapshot' of each")
-		} else if folder != "" {
-			found = folder
+		if folder != "" {
+			folders[folder] = true
 		}
 	}
-	return found, nil
+	return folders
 }
 
 // journalOf returns the journal folder that an entry is a sign of, or "". A home

@@ -75,6 +75,21 @@ func OfHome(h home.Home) Source {
 	return Source{Path: h.Journal(), Journal: os.DirFS(h.Journal()), Home: h}
 }
 
+// Retired returns the logs that were set aside in the home, on disk or in an archive.
+func (s Source) Retired() (retired []Source) {
+	if s.Home != "" {
+		for _, h := range s.Home.Retired() {
+			retired = append(retired, OfHome(h))
+		}
+	}
+	if s.Archive != nil {
+		for _, a := range s.Archive.Retired {
+			retired = append(retired, Source{Path: s.Path + "/" + a.Folder, Journal: a.Journal, Archive: a})
+		}
+	}
+	return retired
+}
+
 func anyExists(paths ...string) bool {
 	return slices.ContainsFunc(paths, func(path string) bool {
 		_, err := os.Lstat(path)

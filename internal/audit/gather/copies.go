@@ -35,7 +35,7 @@ func (g *gathering) findCopies(ctx context.Context) error {
 		// The user's own home has moved on from its earlier logs, whose damage must
 		// not make every later reading fail.
 		all := len(g.Origins) > 0 || !g.Alone && !byDefault
-		if l.Source.Home != "" && (all || !g.Alone && g.awaits()) {
+		if all || !g.Alone && g.awaits() {
 			g.addPredecessors(ctx, l, all)
 		}
 	}
@@ -50,8 +50,8 @@ func (g *gathering) awaits() bool {
 // log can be planted among a home's. Without all, it stops once none is awaited.
 func (g *gathering) addPredecessors(ctx context.Context, l log, all bool) {
 	var retired []log
-	for _, h := range l.Source.Home.Retired() {
-		retired = append(retired, g.describe(ctx, evidence.OfHome(h)))
+	for _, source := range l.Source.Retired() {
+		retired = append(retired, g.describe(ctx, source))
 	}
 	for l.predecessor != "" && (all || g.awaits()) {
 		i := slices.IndexFunc(retired, func(old log) bool { return old.Origin == l.predecessor })

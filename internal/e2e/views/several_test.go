@@ -1,6 +1,9 @@
 package views
 
 import (
+	"archive/zip"
+	"bytes"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -204,6 +207,12 @@ func TestPredecessorsComeAlong(t *testing.T) {
 	expectText(t, f.read(0, "actions", "--journal", string(c.Home)).Stderr, "b succeeds a, which is not among these logs")
 	must.OK(t, os.CopyFS(c.Home.Path("retired/1"), os.DirFS(string(a.Home))))
 	expectRows(t, f.read(0, "actions", "--json", "--journal", string(c.Home), "--trust", f.trust("c")), "operation_id", all...)
+	packed := filepath.Join(t.TempDir(), "home.zip")
+	zipped := new(bytes.Buffer)
+	writer := zip.NewWriter(zipped)
+	must.OK(t, errors.Join(writer.AddFS(os.DirFS(string(c.Home))), writer.Close(), os.WriteFile(packed, zipped.Bytes(), 0o600)))
+	expectRows(t, f.read(0, "actions", "--json", "--journal", packed, "--trust", f.trust("c")), "operation_id", all...)
+	run(t, 0, "verify", packed, "--trust", f.trust("c"))
 	expectRows(t, f.read(0, "actions", "--json", "--home", string(c.Home)), "operation_id", "op_c3")
 	expectRows(t, f.read(0, "actions", "--json", "--home", string(c.Home), "--origin", "b"), "operation_id", all[:2]...)
 }
