@@ -126,8 +126,8 @@ func TestLitewitness(t *testing.T) {
 	export(1, "forked", backup, wiped)
 	backup.Grow(7)
 	export(1, "forked", backup, wiped)
-	if shipped, err := os.ReadDir(wiped); err != nil || len(shipped) > 0 {
-		t.Errorf("shipped %v, %v", shipped, err)
+	if shipped := must.Get(filepath.Glob(filepath.Join(wiped, "*", "*"))); len(shipped) != 1 || filepath.Base(shipped[0]) != "alarms" {
+		t.Errorf("shipped %v, want only alarms", shipped)
 	}
 	export(0, "cosigned", log, wiped)
 }
