@@ -34,15 +34,12 @@ test:
 	cd test && go test -count=1 $$(go list ./... | grep -Ev '/test/(interop|bench|soak)(/|$$)')
 
 # First the packages that have concurrency. Then the broker's end-to-end tests,
-# which build the programs with the detector too. That is slow, so the two large
-# suites run only the tests in which calls, changes and endings overlap.
-CONTENDED = Concurrent|Racing|Burst|Budget|Revo|LockEnds|IsSent|OutcomeIsGiven|Cancelled|Hangs|AgentExits
+# which build the programs with the detector too.
 race:
 	CGO_ENABLED=1 go test -race -short -count=1 $$(go list -f '{{range .GoFiles}}{{$$.Dir}}/{{.}}{{"\n"}}{{end}}' ./... | \
-		sed 's|^$(CURDIR)|.|' | grep -Ev '/internal/(e2e|tools|testkit)/' | \
+		sed 's|^$(CURDIR)|.|' | grep -Ev '/internal/(e2e|tools/demo|testkit/(harness|script|doctest))/' | \
 		xargs grep -lE '^[[:space:]]*go [a-z]|"sync(/atomic)?"|errgroup' | sed 's|/[^/]*$$||' | sort -u)
-	CGO_ENABLED=1 go test -race -count=1 $(addprefix ./internal/e2e/,console mcp drills)
-	CGO_ENABLED=1 go test -race -count=1 -run '$(CONTENDED)' ./internal/e2e/broker ./internal/e2e/actions
+	CGO_ENABLED=1 go test -race -count=1 $(addprefix ./internal/e2e/,broker actions console mcp drills)
 
 # Takes each check out of the strict pass in turn, and expects a test to fail.
 mutate:
